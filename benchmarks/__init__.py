@@ -1,0 +1,1 @@
+"""Races between ckmeans and other k-means libraries. Run ``python -m benchmarks --help``."""
