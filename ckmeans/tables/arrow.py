@@ -1,0 +1,108 @@
+"""The shortcut for large text tables: Arrow's threaded parser."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from ckmeans.extras import require
+from ckmeans.tables.cells import MISSING_NUMBERS
+from ckmeans.tables.columns import CellColumn, Column, Floats, Indices
+from ckmeans.tables.records import SPACES
+from ckmeans.tables.text import TextFile, is_gzipped
+
+arrow = require("pyarrow", "tables")
+compute = require("pyarrow.compute", "tables")
+csv = require("pyarrow.csv", "tables")
+
+_PROBED_ROWS = 2000
+_MISSING = sorted({spell(mark) for mark in MISSING_NUMBERS for spell in (str.lower, str.upper)})
+
+
+class ArrowColumn(Column):
+    """Cells as Arrow strings, without the spaces before them."""
+
+    def __init__(self, strings: Any) -> None:
+        self.strings = strings
+
+    def __len__(self) -> int:
+        return len(self.strings)
+
+    def take(self, rows: Indices) -> ArrowColumn:
+        return ArrowColumn(self.strings.take(rows))
+
+    def cell(self, row: int) -> str:
+        return str(self.strings[row].as_py())
+
+    def cells(self) -> CellColumn:
+        return self._cells
+
+    @functools.cached_property
+    def _cells(self) -> CellColumn:
+        encoded = self.strings.dictionary_encode().combine_chunks()
+        return CellColumn(encoded.indices.to_numpy(), encoded.dictionary.to_pylist())
+
+    def plain_numbers(self, decimal: str) -> Floats | None:
+        if 4 * len(self.strings[:_PROBED_ROWS].unique()) < _PROBED_ROWS:
+            return None  # Reading each distinct cell once is quicker still.
+        text = compute.ascii_rtrim_whitespace(self.strings)
+        text = compute.if_else(compute.is_in(text, arrow.array(_MISSING)), "nan", text)
+        padded = compute.and_(compute.starts_with(text, "0"), compute.ascii_is_decimal(text))
+        if _any(compute.not_equal(text.filter(padded), "0")):
+            return None
+        if decimal == ",":
+            if _any(compute.match_substring(text, ".")):
+                return None
+            text = compute.replace_substring(text, ",", ".")
+        try:
+            return np.asarray(text.cast(arrow.float64()).to_numpy(), dtype=np.float64)
+        except arrow.ArrowInvalid:
+            return None
+
+
+def _any(mask: Any) -> bool:
+    return bool(compute.any(mask).as_py())
+
+
+def parse_with_arrow(file: TextFile) -> list[Column] | None:
+    if file.delimiter == SPACES or not file.delimiter.isascii() or file.layout.width == 1:
+        return None
+    names = [str(i) for i in range(file.layout.width)]
+    try:
+        with arrow.input_stream(file.path, "gzip" if is_gzipped(file.path) else None) as stream:
+            table = csv.read_csv(
+                stream,
+                csv.ReadOptions(
+                    column_names=names,
+                    skip_rows=file.layout.first_line - 1,
+                    encoding=file.options.encoding,
+                ),
+                csv.ParseOptions(delimiter=file.delimiter, newlines_in_values=True),
+                csv.ConvertOptions(column_types=dict.fromkeys(names, arrow.string())),
+            )
+    except (arrow.ArrowException, OSError):
+        return None
+    columns = []
+    for strings in table.columns:
+        if _holds(strings, b"\n") or _holds(strings, b"\r"):
+            return None  # A stray quote may have swallowed rows.
+        if _any(compute.starts_with(strings, " ")):
+            strings = compute.ascii_ltrim(strings, " ")
+            if _any(compute.starts_with(strings, '"')):
+                return None  # Arrow sees no quote that follows a space.
+        columns.append(strings)
+    if _any(_is_blank(columns[0])):
+        filled = compute.invert(functools.reduce(compute.and_, map(_is_blank, columns)))
+        columns = [strings.filter(filled) for strings in columns]
+    return [ArrowColumn(strings) for strings in columns]
+
+
+def _holds(strings: Any, byte: bytes) -> bool:
+    """Search the characters of freshly parsed strings as one run, which is many times quicker."""
+    return any(byte in chunk.buffers()[2].to_pybytes() for chunk in strings.chunks if len(chunk))
+
+
+def _is_blank(strings: Any) -> Any:
+    return compute.or_(compute.equal(strings, ""), compute.utf8_is_space(strings))

@@ -1,0 +1,115 @@
+"""Tables that are already typed: pandas and Polars frames, Parquet files and arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ckmeans.extras import require
+from ckmeans.tables.columns import CellColumn, Column, NumberColumn, cell_of
+from ckmeans.tables.table import Table, unique_names
+
+_BATCH_CELLS = 200_000
+
+
+def table_of_frame(frame: Any) -> Table:
+    libraries = {kind.__module__.partition(".")[0] for kind in type(frame).__mro__}
+    if "pandas" in libraries and frame.ndim == 2:
+        columns = [_pandas_column(series) for _, series in frame.items()]
+        return _table(columns, list(frame.columns), lambda row: f"the row at {frame.index[row]}")
+    if "polars" in libraries and hasattr(frame, "get_columns"):
+        return _table([_polars_column(series) for series in frame.get_columns()], frame.columns)
+    if isinstance(frame, np.ndarray):
+        return table_of_array(frame)
+    raise TypeError(f"expected a pandas or Polars DataFrame or a path, not {type(frame).__name__}")
+
+
+def table_of_array(array: NDArray[Any]) -> Table:
+    if array.ndim != 2 or array.dtype.kind not in "biuf":
+        raise ValueError(
+            f"expected rows and columns of real numbers, but the array has shape {array.shape} "
+            f"and dtype {array.dtype}"
+        )
+    return _table([NumberColumn(values) for values in array.T], None)
+
+
+def read_parquet(path: Path) -> Any:
+    pandas, arrow = require("pandas", "tables"), require("pyarrow", "tables")
+    with open(path, "rb") as stream:
+        try:
+            # Nullable dtypes keep whole numbers whole in a column that has gaps.
+            return pandas.read_parquet(stream, dtype_backend="numpy_nullable")
+        except (arrow.ArrowException, OSError) as error:
+            raise ValueError(f"the file is damaged or is not Parquet ({error})") from None
+
+
+def table_of_parquet(path: Path) -> Table:
+    frame = read_parquet(path)
+    if any(frame.index.names) or frame.index.dtype.kind not in "iu":
+        names = [name or "" for name in frame.index.names]
+        frame = frame.reset_index(names=names, allow_duplicates=True)
+    table = table_of_frame(frame)
+    table.locate = lambda row: f"row {row + 1}"
+    return table
+
+
+def _table(
+    columns: list[Column],
+    headings: list[object] | None,
+    locate: Callable[[int], str] = lambda row: f"the row at {row}",
+) -> Table:
+    if not columns or not len(columns[0]):
+        raise ValueError(f"the table has no {'rows' if columns else 'columns'}")
+    n_rows = len(columns[0])
+    header = None if headings is None else [str(heading) for heading in headings]
+
+    def rows() -> Iterator[Sequence[str]]:
+        step = 1 + _BATCH_CELLS // len(columns)
+        for start in range(0, n_rows, step):
+            batch = np.arange(start, min(start + step, n_rows))
+            parts = [column.take(batch).cells() for column in columns]
+            yield from zip(*([p.levels[i] for i in p.codes.tolist()] for p in parts), strict=True)
+
+    names = unique_names(header or [""] * len(columns))
+    return Table(dict(zip(names, columns, strict=True)), header, n_rows, rows, locate)
+
+
+def _cell(value: object) -> str:
+    return cell_of(float(value) if isinstance(value, Decimal) else value)
+
+
+def _pandas_column(series: Any) -> Column:
+    kind = series.dtype.kind
+    if kind == "f":
+        exact = getattr(series.dtype, "numpy_dtype", series.dtype)
+        return NumberColumn(
+            series.to_numpy(dtype=getattr(exact, "subtype", exact), na_value=np.nan)
+        )
+    if kind in "iu" and not series.hasnans:
+        return NumberColumn(series.to_numpy(dtype=f"{kind}8"))
+    try:
+        codes, distinct = series.factorize()
+    except (TypeError, NotImplementedError):  # Lists and dictionaries cannot be hashed.
+        codes, distinct = series.map(str, na_action="ignore").factorize()
+    levels = [_cell(value) for value in distinct.tolist()]
+    if codes.size and codes.min() < 0:
+        codes = np.where(codes < 0, len(levels), codes)
+        levels.append("")
+    column = CellColumn(codes, levels)
+    column.is_declared_categorical = series.dtype.name == "category"
+    return column
+
+
+def _polars_column(series: Any) -> Column:
+    dtype = series.dtype
+    if dtype.is_float() or (dtype.is_integer() and not series.null_count()):
+        return NumberColumn(series.to_numpy())
+    values = CellColumn.of(map(str, series.to_list()) if dtype.is_nested() else series.to_list())
+    column = CellColumn(values.codes, [_cell(value) for value in values.levels])
+    column.is_declared_categorical = str(dtype).startswith(("Categorical", "Enum"))
+    return column

@@ -1,0 +1,127 @@
+"""Delimited text, plain or gzipped."""
+
+from __future__ import annotations
+
+import codecs
+import gzip
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from ckmeans.tables.cells import is_number
+from ckmeans.tables.columns import CellColumn, Column, NumberColumn, columns_of_rows
+from ckmeans.tables.layout import SAMPLE_ROWS, Layout, find_layout
+from ckmeans.tables.options import ReadOptions
+from ckmeans.tables.records import SPACES, Record, find_delimiter, split_records
+from ckmeans.tables.table import Table, laid_out_table
+
+_LONGEST_LINE = 1 << 24
+_SAMPLE_CHARACTERS = 1 << 19
+_LEAST_SAMPLE_ROWS = 8
+_SWAPPED_MARKS = str.maketrans(",.", ".,")
+
+
+@dataclass(frozen=True)
+class TextFile:
+    """A file whose layout is known."""
+
+    path: Path
+    options: ReadOptions
+    delimiter: str
+    layout: Layout
+
+    def records(self) -> Iterator[Record]:
+        with _open(self.path, self.options) as stream:
+            yield from split_records(stream, self.delimiter)
+
+
+# Reads a regular file quickly, or returns None to leave it to the cell-by-cell reader, which
+# defines the result and names the line of any fault.
+Shortcut = Callable[[TextFile], "list[Column] | None"]
+
+
+def read_text(path: Path, options: ReadOptions, shortcut: Shortcut) -> Table:
+    lines = _first_lines(path, options)
+    delimiter = options.delimiter or find_delimiter(lines, options.decimal)
+    with _open(path, options) as stream:
+        size = min(SAMPLE_ROWS, len(lines))
+        sample = list(islice(split_records(stream, delimiter), size))
+    if sample and sample[0].cells[0] == "sep=":
+        del sample[0]
+    file = TextFile(path, options, delimiter, find_layout(sample, delimiter, options.header))
+    columns = shortcut(file)
+    if columns is None:
+        rows = (cells for _, cells in file.layout.rows(file.records()))
+        columns = columns_of_rows(rows, file.layout.width)
+    return laid_out_table(columns, file.layout, file.records, options, delimiter)
+
+
+def is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def _open(path: Path, options: ReadOptions) -> IO[str]:
+    encoding = "utf-8-sig" if codecs.lookup(options.encoding).name == "utf-8" else options.encoding
+    if is_gzipped(path):
+        return gzip.open(path, "rt", encoding=encoding, newline="")
+    return open(path, encoding=encoding, newline="")
+
+
+def _first_lines(path: Path, options: ReadOptions) -> list[str]:
+    """The first lines that are not blank: fewer if they are long."""
+    lines: list[str] = []
+    size = 0
+    with _open(path, options) as stream:
+        while line := stream.readline(_LONGEST_LINE):
+            if len(line) == _LONGEST_LINE:
+                raise ValueError(f"a line is longer than {_LONGEST_LINE:,} characters")
+            if line.strip():
+                lines.append(line)
+                size += len(line)
+            is_enough = size > _SAMPLE_CHARACTERS and len(lines) >= _LEAST_SAMPLE_ROWS
+            if is_enough or len(lines) == SAMPLE_ROWS:
+                break
+    if not lines:
+        raise ValueError("the file is empty")
+    return lines
+
+
+def parse_with_numpy(file: TextFile) -> list[Column] | None:
+    """The shortcut for coordinates. It reads 007 as 7, so it is not for codes."""
+    layout = file.layout
+    numeric = [is_number(cell) for cell in next(layout.rows(file.records())).cells]
+    # Swapping the marks would also change text cells, and a comma delimiter.
+    has_commas = (file.options.decimal or layout.decimal) == ","
+    if not any(numeric) or (has_commas and (file.delimiter == "," or not all(numeric))):
+        return None
+    with _open(file.path, file.options) as stream, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        lines: Iterator[str] = islice(stream, layout.first_line - 1, None)
+        try:
+            parsed = np.loadtxt(
+                (line.translate(_SWAPPED_MARKS) for line in lines) if has_commas else lines,
+                dtype=[(f"f{i}", "f8" if number else "O") for i, number in enumerate(numeric)],
+                delimiter=None if file.delimiter == SPACES else file.delimiter,
+                comments=None,
+                quotechar='"',
+                ndmin=1,
+            )
+        except ValueError:
+            return None
+    columns: list[Column] = []
+    for i, number in enumerate(numeric):
+        column = NumberColumn(parsed[f"f{i}"]) if number else CellColumn.of(parsed[f"f{i}"])
+        if isinstance(column, CellColumn) and any(map(_has_odd_quotes, column.levels)):
+            return None
+        columns.append(column)
+    return columns
+
+
+def _has_odd_quotes(cell: str) -> bool:
+    """Whether a fast parser may have treated this cell's quotes in its own way."""
+    return "\n" in cell or "\r" in cell or cell.lstrip().startswith('"')

@@ -1,0 +1,200 @@
+"""Reading a whole column as numbers or as answers, and telling which of the two it holds."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ckmeans.tables.cells import (
+    MISSING_ANSWERS,
+    MISSING_NUMBERS,
+    TypedCell,
+    answer_key,
+    is_zero_padded,
+    parse_number,
+    proven_decimal,
+    quote,
+    tidy,
+    unit_of,
+)
+from ckmeans.tables.columns import CellColumn, Floats, Indices
+from ckmeans.tables.table import Table
+
+# Words among numbers are taken for slips, unless the column is a short scale with a common
+# word in it (0, 1, 2, "3+"), or holds so many different words that it must be codes.
+_MOST_STEPS_OF_A_SCALE = 12
+_LEAST_SHARE_OF_A_STEP = 0.05
+_MOST_SLIPS = 20
+_WAYS_OUT = "correct it, list it as missing, or name the column as categorical or as one to ignore"
+
+
+@dataclass
+class Numbers:
+    """A column read as numbers, whether or not that is what it holds."""
+
+    values: Floats  # NaN where a cell is missing or is a word.
+    word_rows: Indices = field(default_factory=lambda: np.empty(0, np.intp))
+    distinct_words: int = 0
+    distinct_numbers: int = 0  # Counted only if there are words.
+    is_zero_padded: bool = False
+    doubt: str = ""  # Why the values cannot be trusted.
+
+    @property
+    def is_mostly_numbers(self) -> bool:
+        n_numbers = np.count_nonzero(~np.isnan(self.values))
+        return n_numbers >= len(self.word_rows) or self.distinct_numbers > self.distinct_words + 1
+
+    @property
+    def has_slips(self) -> bool:
+        """Whether this is a column of numbers with stray words in it."""
+        if not self.distinct_words or self.distinct_words > _MOST_SLIPS:
+            return False
+        is_short = self.distinct_words + self.distinct_numbers <= _MOST_STEPS_OF_A_SCALE
+        is_common = len(self.word_rows) >= max(3, _LEAST_SHARE_OF_A_STEP * len(self.values))
+        return self.is_mostly_numbers and not (is_short and is_common)
+
+    @property
+    def is_text(self) -> bool:
+        return self.is_zero_padded or bool(self.distinct_words and not self.has_slips)
+
+
+def read_numbers(table: Table, name: str) -> Numbers:
+    column = table.columns[name]
+    values = column.plain_numbers(table.decimal or ".")
+    numbers = _parse_cells(table, column.cells()) if values is None else Numbers(values)
+    marks = [parse_number(mark, table.decimal or ".") for mark in table.missing]
+    if marks:
+        is_marked = np.isin(numbers.values, [mark for mark in marks if mark is not None])
+        numbers.values = np.where(is_marked, np.nan, numbers.values)
+    return numbers
+
+
+def cite(table: Table, name: str, row: int) -> str:
+    cell = table.columns[name].cell(row)
+    return f"column {quote(name)} has {quote(cell)} in {table.locate(row)}"
+
+
+def checked(table: Table, name: str, numbers: Numbers, advice: str = _WAYS_OUT) -> Floats:
+    """The values of a column that must hold finite numbers, apart from missing ones."""
+    if numbers.distinct_words:
+        others = len(numbers.word_rows) - 1
+        more = f" (nor are {others:,} more of its cells)" if others else ""
+        where = cite(table, name, int(numbers.word_rows[0]))
+        raise ValueError(f"{where}, which is not a number{more}: {advice}")
+    if numbers.doubt:
+        raise ValueError(f"column {quote(name)} {numbers.doubt}")
+    is_infinite = np.isinf(numbers.values)
+    if is_infinite.any():
+        raise ValueError(f"{cite(table, name, int(is_infinite.argmax()))}, which is not finite")
+    return numbers.values
+
+
+def mixture_note(table: Table, name: str, numbers: Numbers) -> str | None:
+    """What to tell a person who might expect this column of text to be numbers."""
+    if not numbers.distinct_words or not numbers.is_mostly_numbers:
+        return None
+    return f"Read as text, though mostly numbers: {cite(table, name, int(numbers.word_rows[0]))}."
+
+
+def _parse_cells(table: Table, cells: CellColumn) -> Numbers:
+    missing = MISSING_NUMBERS | {mark.strip().lower() for mark in table.missing}
+    is_missing = np.array([level.strip().lower() in missing for level in cells.levels])
+    decimal, doubt = _decimal_mark(table, cells.levels)
+    values = np.array([parse_number(level, decimal) for level in cells.levels], dtype=np.float64)
+    is_word = np.isnan(values) & ~is_missing
+    spelled = [cells.levels[i] for i in np.flatnonzero(~np.isnan(values))]
+    return Numbers(
+        values[cells.codes],
+        np.flatnonzero(is_word[cells.codes]),
+        int(is_word.sum()),
+        len(spelled),
+        not is_word.any() and _are_padded_codes(spelled),
+        doubt or _mixed_units(spelled),
+    )
+
+
+def _are_padded_codes(cells: list[str]) -> bool:
+    return any(map(is_zero_padded, cells)) and all(cell.strip().isdecimal() for cell in cells)
+
+
+def _decimal_mark(table: Table, cells: list[str]) -> tuple[str, str]:
+    """The column's decimal mark, and the doubt about it if nothing settles what 1,234 means."""
+    if table.decimal and table.decimal_is_given:
+        return table.decimal, ""
+    if not any("," in cell for cell in cells) and table.decimal != ",":
+        return ".", ""
+    mark = proven_decimal(cells) or table.decimal
+    if mark or table.delimiter in (",", ";"):
+        # A spreadsheet saves with semicolons just where the comma is the decimal mark.
+        return mark or ("," if table.delimiter == ";" else "."), ""
+    for cell in cells:
+        whole, fraction = parse_number(cell, "."), parse_number(cell, ",")
+        if "," in cell and whole is not None and fraction is not None:
+            return ".", (
+                f"has {quote(cell)}, which could be {whole:g} or {fraction:g}: "
+                "set decimal to '.' or ','"
+            )
+    return ".", ""
+
+
+def _mixed_units(cells: list[str]) -> str:
+    """5% beside 0.05, or $5 beside €5, are not on one scale. $5 beside 5 is."""
+    if not unit_of("".join(cells)):
+        return ""
+    examples = {unit_of(cell): cell for cell in cells if parse_number(cell, ".") != 0}
+    if "%" not in examples:
+        examples.pop("", None)
+    if len(examples) < 2:
+        return ""
+    return f"mixes units, as in {' and '.join(map(quote, examples.values()))}: use one"
+
+
+@dataclass
+class Answers:
+    """A column read as text, with the spellings of one answer merged."""
+
+    codes: Indices
+    keys: list[str]  # Sorted. The empty key stands for every way to write a missing answer.
+    labels: list[str]  # The commonest spelling of each.
+    counts: Indices
+    merged: list[tuple[str, str]]  # A rarer spelling, and the label that it went to.
+
+
+def read_answers(table: Table, name: str, known: frozenset[str] | None = None) -> Answers:
+    """`known` are the keys of an earlier reading, which settle whether NA is an answer."""
+    cells = table.columns[name].cells()
+    keys = [_key(level, table.decimal) for level in cells.levels]
+    missing = MISSING_ANSWERS | {answer_key(mark) for mark in table.missing}
+    if ("na" in known) if known is not None else _are_two_letter_codes(cells.levels, keys):
+        missing -= {"na"}
+    keys = ["" if key in missing else key for key in keys]
+    positions = {key: i for i, key in enumerate(sorted(set(keys)))}
+    recode = np.array([positions[key] for key in keys], dtype=np.int32)
+    counts = cells.counts()
+    labels = {"": ""}
+    merged = []
+    for _, spelling, key in sorted(zip(-counts, map(tidy, cells.levels), keys, strict=True)):
+        if labels.setdefault(key, spelling) != spelling and key:
+            merged.append((spelling, labels[key]))
+    return Answers(
+        recode[cells.codes],
+        list(positions),
+        [labels[key] for key in positions],
+        np.bincount(recode, counts).astype(np.intp),
+        merged,
+    )
+
+
+def _key(cell: str, decimal: str | None) -> str:
+    is_fraction = decimal == "," and not isinstance(cell, TypedCell)
+    if is_fraction and re.fullmatch(r"\s*-?\d+,\d+\s*", cell):
+        cell = cell.replace(",", ".")
+    return answer_key(cell)
+
+
+def _are_two_letter_codes(cells: list[str], keys: list[str]) -> bool:
+    """Among EU and AS, or DE and ZA, NA is North America or Namibia."""
+    others = [c.strip() for c, key in zip(cells, keys, strict=True) if key not in MISSING_ANSWERS]
+    return bool(others) and all(re.fullmatch("[A-Z]{2}", cell) for cell in others)

@@ -1,0 +1,114 @@
+"""Excel workbooks: a sheet's rows go through the same layout finder as lines of text."""
+
+from __future__ import annotations
+
+import datetime
+import re
+import warnings
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from ckmeans.extras import require
+from ckmeans.tables.cells import TypedCell, count, quote
+from ckmeans.tables.columns import cell_of, columns_of_rows
+from ckmeans.tables.layout import SAMPLE_ROWS, find_layout
+from ckmeans.tables.options import ReadOptions
+from ckmeans.tables.records import Record
+from ckmeans.tables.table import Table, laid_out_table, listing
+
+_MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT = 1_048_576, 16_384, 32_767
+# Excel keeps 15 digits, and would drop a leading zero or plus sign.
+_SAFE_NUMBER = re.compile(r"(?=.{1,15}$)-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+
+
+def read_workbook(path: Path, options: ReadOptions) -> Table:
+    name, records, others = _read_sheet(path, options.sheet)
+    width = max((len(cells) for _, cells in records), default=0)
+    for _, cells in records:
+        cells.extend([""] * (width - len(cells)))
+    layout = find_layout(records[:SAMPLE_ROWS], None, options.header)
+    columns = columns_of_rows((cells for _, cells in layout.rows(records)), layout.width)
+    table = laid_out_table(columns, layout, lambda: iter(records), options)
+    if others and options.sheet is None:
+        table.notes.insert(0, f"Read the sheet {quote(name)}, and not {listing(others)}.")
+    return table
+
+
+def _read_sheet(path: Path, wanted: str | None) -> tuple[str, list[Record], list[str]]:
+    """The name and rows of the wanted or else the fullest sheet, and the other sheets in use."""
+    openpyxl = require("openpyxl", "tables")
+    with open(path, "rb") as stream, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # About styles and extensions, which hold no data.
+        try:
+            book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+            sizes = {
+                sheet.title: sum(sum(map(bool, row.cells)) for row in _records(sheet, SAMPLE_ROWS))
+                for sheet in book.worksheets
+                if sheet.sheet_state == "visible" or sheet.title == wanted
+            }
+            name = wanted or max(sizes, key=sizes.__getitem__)
+            records = _records(book[name], None) if name in sizes else None
+        except MemoryError:
+            raise
+        except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise.
+            raise ValueError(f"the workbook is damaged or is not an xlsx file ({error})") from None
+    if records is None:
+        raise ValueError(f"no sheet named {quote(name)}; the sheets are {listing(list(sizes))}")
+    return name, records, [other for other, size in sizes.items() if size and other != name]
+
+
+def _records(sheet: Any, last_row: int | None) -> list[Record]:
+    sheet.reset_dimensions()  # Some programs store a wrong size, which would cut the table short.
+    records = []
+    for line, row in enumerate(sheet.iter_rows(max_row=last_row), start=1):
+        cells = [_text_of(cell) for cell in row]
+        while cells and not cells[-1].strip():
+            cells.pop()
+        if cells:
+            records.append(Record(line, cells))
+    return records
+
+
+def _text_of(cell: Any) -> str:
+    value = cell.value
+    if type(value) is int and re.fullmatch("00+", cell.number_format or ""):
+        return str(value).zfill(len(cell.number_format))
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return cell_of(value.date())
+    return cell_of(value)
+
+
+def check_sheet_size(n_rows: int, n_columns: int) -> None:
+    if n_rows > _MOST_ROWS or n_columns > _MOST_COLUMNS:
+        raise ValueError(
+            f"{count(n_rows, 'row')} of {count(n_columns, 'column')} do not fit on a sheet, "
+            f"which holds {_MOST_ROWS:,} by {_MOST_COLUMNS:,}: write a .csv file"
+        )
+
+
+def write_workbook(stream: BinaryIO, rows: Iterable[Sequence[str]], numbers: bool) -> None:
+    """Write one sheet. With `numbers`, text that Excel would show unchanged becomes a number."""
+    openpyxl = require("openpyxl", "tables")
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet("clusters")
+
+    def stored(text: str, line: int) -> Any:
+        value = text.value if isinstance(text, TypedCell) else text
+        if isinstance(value, (float, datetime.date)) and not getattr(value, "tzinfo", None):
+            return value if str(value) not in ("inf", "-inf") else str(value)
+        if isinstance(value, bool) or not text:
+            return value if text else None
+        if (numbers or isinstance(value, int)) and line > 1 and _SAFE_NUMBER.fullmatch(text):
+            return float(text) if "." in text else int(text)
+        if len(text) > _LONGEST_TEXT or openpyxl.cell.cell.ILLEGAL_CHARACTERS_RE.search(text):
+            raise ValueError(f"a sheet cannot hold {quote(text)} in row {line}: write a .csv file")
+        cell = openpyxl.cell.WriteOnlyCell(sheet, str(text))
+        cell.data_type = "s"  # Or a leading = would make it a formula.
+        return cell
+
+    try:
+        for line, row in enumerate(rows, start=1):
+            sheet.append([stored(text, line) for text in row])
+    finally:
+        book.save(stream)  # Also on failure, since only saving removes openpyxl's own draft.
