@@ -1,0 +1,13 @@
+"""Messages for the person at the terminal. Standard output carries only results."""
+
+from __future__ import annotations
+
+import sys
+
+
+def tell(message: str) -> None:
+    print("ckmeans:", *message.splitlines(), file=sys.stderr)
+
+
+def verbosity(quiet: bool) -> int:
+    return int(sys.stderr.isatty() and not quiet)

@@ -1,0 +1,117 @@
+"""The files that a command writes."""
+
+from __future__ import annotations
+
+import csv
+import io
+import os
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from ckmeans.atomic import atomic_write
+from ckmeans.extras import require
+from ckmeans.tables.cells import TypedCell, answer_key
+from ckmeans.tables.files import PARQUET_SUFFIXES, UNREADABLE_SUFFIXES, suffix_of
+from ckmeans.tables.table import Table
+from ckmeans.tables.workbook import check_sheet_size, write_workbook
+
+_ADDED_COLUMNS = ("cluster", "squared_error")
+_NOT_FOR_LABELS = (*UNREADABLE_SUFFIXES, *PARQUET_SUFFIXES, ".npy", ".gz", ".xlsm")
+_PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+
+
+def check(arguments: Namespace) -> None:
+    """Refuse before the work an output that could not be written, or would destroy something."""
+    flags = ("labels", "model", "plot")
+    written = {f"--{f}": path for f in flags if (path := getattr(arguments, f)) is not None}
+    for flag, path in written.items():
+        if any(_is_same(path, read) for read in (arguments.file, getattr(arguments, "saved", ""))):
+            raise ValueError(f"{flag} {path} would overwrite the input: choose another name")
+        if not path or os.path.isdir(path):
+            raise ValueError(f"{flag} needs the name of a file, and {path!r} is not one")
+        if not os.path.exists(path) and not Path(path).resolve().parent.is_dir():
+            raise ValueError(f"{flag} {path}: the folder {Path(path).parent} does not exist")
+    for (flag, path), (other_flag, other) in combinations(written.items(), 2):
+        if _is_same(path, other):
+            raise ValueError(f"{flag} and {other_flag} both name {path}")
+    if arguments.labels and suffix_of(arguments.labels) in _NOT_FOR_LABELS:
+        raise ValueError(f"--labels writes .csv, .tsv or .xlsx, not {suffix_of(arguments.labels)}")
+    if arguments.labels and suffix_of(arguments.labels) == ".xlsx":
+        require("openpyxl", "tables")
+    if arguments.plot:
+        if suffix_of(arguments.plot) not in _PLOT_SUFFIXES:
+            raise ValueError(f"the name for --plot must end in one of {', '.join(_PLOT_SUFFIXES)}")
+        require("matplotlib", "plot")
+
+
+def _is_same(path: str, other: str) -> bool:
+    if os.path.exists(path) and os.path.exists(other):
+        return os.path.samefile(path, other)
+    return bool(other) and Path(path).resolve() == Path(other).resolve()
+
+
+def check_labels_fit(arguments: Namespace, table: Table) -> None:
+    if arguments.labels and suffix_of(arguments.labels) == ".xlsx":
+        check_sheet_size(table.n_rows + 1, len(table.columns) + len(_ADDED_COLUMNS))
+
+
+def write_labels(path: str, table: Table, labels: NDArray[Any], costs: NDArray[Any]) -> None:
+    """The table's rows as they were typed, each with its cluster and its error."""
+    suffix = suffix_of(path)
+    # The added numbers follow the file's own decimal mark, so that it can be read back.
+    decimal = table.decimal or "."
+
+    def rows() -> Iterator[Sequence[str]]:
+        header = table.header or list(table.columns)
+        yield [*header, *_added_names(header)]
+        for cells, label, cost in zip(table.rows(), labels.tolist(), costs.tolist(), strict=True):
+            if suffix == ".xlsx":
+                yield [*cells, TypedCell(str(label), label), TypedCell(repr(cost), cost)]
+            else:
+                yield [*cells, str(label), repr(cost).replace(".", decimal)]
+
+    with atomic_write(path) as stream:
+        if suffix == ".xlsx":
+            write_workbook(stream, rows(), numbers=table.delimiter is not None and decimal == ".")
+            return
+        text = io.TextIOWrapper(stream, encoding="utf-8", newline="")
+        try:
+            csv.writer(text, delimiter="\t" if suffix == ".tsv" else ",").writerows(rows())
+        finally:
+            text.detach()
+
+
+def _added_names(header: Sequence[str]) -> list[str]:
+    """cluster and squared_error, numbered alike if the table has either already."""
+    taken = set(map(answer_key, header))
+    names, copy = list(_ADDED_COLUMNS), 1
+    while taken.intersection(names):
+        copy += 1
+        names = [f"{name}_{copy}" for name in _ADDED_COLUMNS]
+    return names
+
+
+def write_plot(path: str, model: Any, data: Any, choice: Any) -> None:
+    """One picture with every panel that the model has something for."""
+    from ckmeans import plot
+
+    panels = [lambda ax: plot.clusters(model, data, ax)]
+    if hasattr(model, "features_"):
+        panels.append(lambda ax: plot.profile(model, ax))
+    if hasattr(model, "children_"):
+        panels.append(lambda ax: plot.dendrogram(model, ax))
+    if choice is not None:
+        panels.append(lambda ax: plot.k_scores(choice, ax))
+    # A bare Figure needs no display. Subfigures keep one panel's labels from squeezing another.
+    figure = require("matplotlib.figure", "plot").Figure(
+        figsize=(7 * len(panels), 5.8), layout="constrained"
+    )
+    for draw, part in zip(panels, figure.subfigures(1, len(panels), squeeze=False)[0], strict=True):
+        draw(part.subplots())
+    with atomic_write(path) as stream:
+        figure.savefig(stream, format=suffix_of(path)[1:], dpi=110)
