@@ -35,7 +35,7 @@ def draw_panel(axes: Any, title: str, ratios: dict[str, float]) -> None:
     axes.barh(list(ratios), [value - 1 for value in values], left=1, height=0.65, color=colors)
     for case, value in ratios.items():
         axes.annotate(
-            f"{value:.1f}×",
+            f"{value:.1f}x",
             (max(value, 1), case),
             (3, 0),
             textcoords="offset points",
@@ -45,7 +45,7 @@ def draw_panel(axes: Any, title: str, ratios: dict[str, float]) -> None:
         )
     axes.axvline(1, color=INK, linewidth=0.8)
     axes.set_title(
-        f"{title}\ngeometric mean {geometric_mean(values):.1f}×", loc="left", fontsize=10
+        f"{title}\ngeometric mean {geometric_mean(values):.1f}x", loc="left", fontsize=10
     )
     axes.tick_params(left=False)
     axes.spines[["left", "right", "top"]].set_visible(False)
@@ -60,7 +60,7 @@ def draw(folder: Path, picture: Path) -> None:
         draw_panel(axes, title, ratios[title])
     ticks = [1, 3, 10, 30, 100, 300]
     panels[0].set_xscale("log")
-    panels[0].set_xticks(ticks, [f"{tick}×" for tick in ticks])
+    panels[0].set_xticks(ticks, [f"{tick}x" for tick in ticks])
     panels[0].set_xlim(0.9 * min(1, *values), 2.5 * max(1, *values))
     panels[0].minorticks_off()
     panels[0].invert_yaxis()

@@ -25,9 +25,19 @@ DISTRIBUTIONS = [
 ]
 
 
-def _processor() -> str:
+def _cpuinfo() -> str:
     path = Path("/proc/cpuinfo")
-    text = path.read_text() if path.exists() else ""
+    return path.read_text() if path.exists() else ""
+
+
+def best_openblas_core() -> str | None:
+    """Name the OpenBLAS kernels for the widest vectors of this x86 processor."""
+    words = _cpuinfo().split()
+    return "SkylakeX" if "avx512vl" in words else "Haswell" if "avx2" in words else None
+
+
+def _processor() -> str:
+    text = _cpuinfo()
     fields = dict(re.findall(r"^(model name|cpu family|model)\s*: (.*)$", text, re.MULTILINE))
     if len(fields) < 3:
         return platform.processor() or platform.machine()

@@ -49,6 +49,8 @@ class Suite:
     repeat_seconds: float = 1.0
     # Whether a contender is stopped once it is clearly not the fastest.
     abandon_slow: bool = True
+    # Contenders that do a lesser job: their times are shown, but stay out of the ratio.
+    unranked: tuple[str, ...] = ()
     # Whether every contender is ckmeans, in which case they share a process.
     internal: bool = False
     # Whether every job gets a new process, which peak memory and resource limits need.

@@ -37,7 +37,7 @@ def squared_errors(X: Any, centers: np.ndarray, labels: np.ndarray) -> np.ndarra
     if _is_sparse(X):
         products = (X @ centers.T)[np.arange(X.shape[0]), labels]
         row_norms = np.asarray(X.multiply(X).sum(axis=1)).ravel()
-        return row_norms - 2 * products + (centers**2).sum(axis=1)[labels]
+        return np.maximum(row_norms - 2 * products + (centers**2).sum(axis=1)[labels], 0)
     errors = np.empty(len(X))
     for rows, block in _blocks(X, X.shape[1]):
         block -= centers[labels[rows]]

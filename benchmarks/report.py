@@ -1,6 +1,5 @@
 """Formats results as Markdown."""
 
-import math
 from statistics import fmean, geometric_mean
 from typing import Any
 
@@ -43,8 +42,8 @@ def _time_columns(table: Table, suite: Suite) -> list[Column]:
     for name in filter(is_ours, contenders(table)):
         ratios = [ratio(row, name) for row in table.values()]
         if suite.ratio and (known := [each for each in ratios if each]):
-            cells = [f"{each:.2f}×" if each else ABSENT for each in ratios]
-            summary = f"geometric mean {geometric_mean(known):.2f}×, least {min(known):.2f}×"
+            cells = [f"{each:.2f}x" if each else ABSENT for each in ratios]
+            summary = f"geometric mean {geometric_mean(known):.2f}x, least {min(known):.2f}x"
             columns.append([suite.ratio + name[len(name.split()[0]) :], *cells, summary])
     return columns
 
@@ -61,15 +60,17 @@ def _measure_columns(table: Table, measure: str) -> list[Column]:
     columns = []
     relative = measure == SSE and len(names) > 1
     if relative:
-        lowest = [min(row.values(), default=math.nan) for row in rows]
-        columns.append(["Lowest SSE", *(f"{each:.7g}" for each in lowest), ""])
+        lowest = [min(row.values(), default=None) for row in rows]
+        columns.append(
+            ["Lowest SSE", *(ABSENT if low is None else f"{low:.7g}" for low in lowest), ""]
+        )
         rows = [
             {name: value / low - 1 if low else value for name, value in row.items()}
             for row, low in zip(rows, lowest, strict=True)
         ]
     for name in names:
         known = [row[name] for row in rows if name in row]
-        style = "+.3%" if relative else ".7g" if measure == SSE else ",.6g"
+        style = "+.3%" if relative else ".7g"
         cells = [format(row[name], style) if name in row else ABSENT for row in rows]
         summary = f"total {sum(known):,.0f}" if measure.startswith("Count of") else ""
         if relative and len(known) == len(rows) > 1:
@@ -112,5 +113,6 @@ def suite_report(suite: Suite, table: Table) -> str:
 def environment_report(environment: dict[str, Any]) -> str:
     return (
         f"Measured on {environment['date']} with {environment['cpus']} CPUs of "
-        f"{environment['processor']}, {environment['system']}. {', '.join(environment['versions'])}."
+        f"{environment['processor']}, {environment['system']}. "
+        f"{', '.join(environment['versions'])}."
     )

@@ -29,10 +29,8 @@ def contenders(table: Table) -> list[str]:
 
 
 def fastest_other(row: Row) -> float | None:
-    times = [
-        each["seconds"] for name, each in row.items() if "seconds" in each and not is_ours(name)
-    ]
-    return min(times, default=None)
+    rivals = [each for name, each in row.items() if not (is_ours(name) or each.get("unranked"))]
+    return min((each["seconds"] for each in rivals if "seconds" in each), default=None)
 
 
 def ratio(row: Row, ours: str = OURS) -> float | None:

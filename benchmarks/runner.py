@@ -10,11 +10,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from benchmarks.entries import FAISS
+from benchmarks.environment import best_openblas_core
 from benchmarks.race import OURS, Case, Suite
 from benchmarks.results import Record, Row, fastest_other, forced_isa_column, is_ours
 
 # A first run is stopped after this many times the fastest peer's best, or the floor if longer.
-PATIENCE = 3.0
+PATIENCE = 2.5
 PATIENCE_FLOOR_SECONDS = 1.0
 # These would hold the peers' BLAS below the processor's best kernels.
 BLAS_OVERRIDES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
@@ -30,14 +32,22 @@ class Selection:
     peers: bool = True
 
 
+def worker_environment(contender: str, isa: str | None) -> dict[str, str]:
+    variables = {name: value for name, value in os.environ.items() if name not in BLAS_OVERRIDES}
+    if isa:
+        variables["CKMEANS_ISA"] = isa
+    # FAISS's wheel holds OpenBLAS 0.3.15, which gives processors newer than itself its SSE kernels.
+    if contender == FAISS and (core := best_openblas_core()):
+        variables["OPENBLAS_CORETYPE"] = core
+    return variables
+
+
 class Worker:
     """A contender's process, started on demand. Libraries' thread pools disturb one another."""
 
-    def __init__(self, suite_name: str, isa: str | None) -> None:
+    def __init__(self, suite_name: str, environment: dict[str, str]) -> None:
         self._command = [sys.executable, "-m", "benchmarks.worker", suite_name]
-        self._environment = {k: v for k, v in os.environ.items() if k not in BLAS_OVERRIDES}
-        if isa:
-            self._environment["CKMEANS_ISA"] = isa
+        self._environment = environment
         self._process: Any = None
 
     def time(self, case: str, contender: str, limit: float) -> Record:
@@ -98,8 +108,8 @@ class Runner:
 
     def _time(self, case: Case, contender: str, limit: float = 0, isa: str | None = None) -> Record:
         key = (OURS if self._suite.internal else contender, isa)
-        worker = self._workers.setdefault(key, Worker(self._name, isa))
+        worker = self._workers.setdefault(key, Worker(self._name, worker_environment(*key)))
         record = worker.time(case.name, contender, limit)
         if self._suite.isolated:
             worker.stop()
-        return record
+        return record | {"unranked": True} if contender in self._suite.unranked else record

@@ -52,7 +52,7 @@ def measure(job: Job, suite: Suite, limit: float) -> dict[str, Any]:
         first, result = timed(job.run)
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
-    memory = {PEAK_MEMORY: status_mebibytes("VmHWM") - resident} if track_memory else {}
+    memory = {PEAK_MEMORY: round(status_mebibytes("VmHWM") - resident, 1)} if track_memory else {}
 
     times = []
     if first < 3 * suite.repeat_seconds:

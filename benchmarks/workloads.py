@@ -16,7 +16,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from benchmarks import sources
 
-FLIGHT_COLUMNS = "month day dep_time sched_dep_time arr_time sched_arr_time dep_delay arr_delay air_time distance"
+FLIGHT_COLUMNS = (
+    "month day dep_time sched_dep_time arr_time sched_arr_time "
+    "dep_delay arr_delay air_time distance"
+)
 WEATHER_COLUMNS = "month hour temp dewp humid wind_dir precip visib"
 
 

@@ -130,9 +130,9 @@ SUITES = {
     "seeding": Suite(
         "k-means++ seeding",
         partial(workload_cases, HEADLINE, SEEDING),
-        "FAISS tries one candidate for each centre; the others keep the best of several. "
-        "SSE is that of the seeds themselves.",
-        abandon_slow=False,
+        "SSE is that of the seeds themselves. The ratio is among the greedy seeders, which keep "
+        "the best of several candidates for each centre. FAISS draws one, and is left out of it.",
+        unranked=(FAISS,),
         repeat_seconds=0.5,
     ),
     "seeding_sse": Suite(

@@ -84,12 +84,17 @@ def streamed_fit(name: str) -> Entry:
 
 
 def sparse_cases() -> list[Case]:
-    tasks = {"25 iterations": entries.lloyd, "default fit": entries.fit, "predict": entries.predict}
-    return [case(title, "tfidf", 50, task, (SKLEARN, INTELEX)) for title, task in tasks.items()]
+    return [
+        case("25 iterations", "tfidf", 50, entries.lloyd, (INTELEX, SKLEARN)),
+        # With a nonzero tol, intelex 2026.2 raises an internal error on this matrix.
+        case("default fit", "tfidf", 50, entries.fit),
+        case("predict", "tfidf", 50, entries.predict, (INTELEX, SKLEARN)),
+    ]
 
 
 def minibatch_cases() -> list[Case]:
-    pairs = [("photo", 64), ("cities", 1000), ("flights", 100), ("fashion", 10), ("glosses", 256)]
+    # photo is left out: scikit-learn takes about a minute for each fit of it.
+    pairs = [("cities", 100), ("cities", 1000), ("flights", 100), ("fashion", 10), ("glosses", 256)]
     return [
         *workload_cases(pairs, {name: minibatch_fit(name) for name in (OURS, SKLEARN)}),
         case("partial_fit", "flights", 100, streamed_fit),

@@ -89,13 +89,13 @@ def large_cases() -> list[Case]:
     checked = {OURS: entries.lloyd(OURS, iterations=3, assess=check_last_rows)}
     return [
         Case(
-            "default fit of a 960,000 × 784 float16 map under RLIMIT_DATA of 1 GiB",
+            "default fit of a 960,000 x 784 float16 map under RLIMIT_DATA of 1 GiB",
             partial(mapped, "shifted_fashion"),
             10,
             limited,
         ),
         Case(
-            "3 iterations on 2,760,000 × 784 uint8, past 2³¹ elements",
+            "3 iterations on 2,760,000 x 784 uint8, past 2³¹ elements",
             fashion_past_int32,
             10,
             checked,
@@ -111,7 +111,7 @@ def dask_lloyd(module: str, distribution: str) -> Entry:
             n_workers=2,
             threads_per_worker=1,
             host="127.0.0.1",
-            silence_logs="error",
+            silence_logs="ERROR",
             dashboard_address=None,
             scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
         )
@@ -135,7 +135,7 @@ def dask_cases() -> list[Case]:
         "dask-ml": dask_lloyd("dask_ml.cluster", "dask-ml"),
     }
     rows = partial(workloads.blobs, 1_500_000, 25, 50, "float64")
-    return [Case("1,500,000 × 25, k=50", rows, 50, contenders)]
+    return [Case("1,500,000 x 25, k=50", rows, 50, contenders)]
 
 
 comparison = partial(Suite, internal=True, abandon_slow=False, repeat_seconds=0.3)
