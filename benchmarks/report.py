@@ -3,7 +3,7 @@
 from statistics import fmean, geometric_mean
 from typing import Any
 
-from benchmarks.race import SSE, Suite
+from benchmarks.race import OURS, SSE, Suite
 from benchmarks.results import Record, Row, Table, contenders, is_ours, ratio
 
 # A heading, a cell for each case, and a summary.
@@ -43,8 +43,8 @@ def _time_columns(table: Table, suite: Suite) -> list[Column]:
         ratios = [ratio(row, name) for row in table.values()]
         if suite.ratio and (known := [each for each in ratios if each]):
             cells = [f"{each:.2f}x" if each else ABSENT for each in ratios]
-            summary = f"geometric mean {geometric_mean(known):.2f}x, least {min(known):.2f}x"
-            columns.append([suite.ratio + name[len(name.split()[0]) :], *cells, summary])
+            summary = f"geomean {geometric_mean(known):.2f}x"
+            columns.append([suite.ratio + name.removeprefix(OURS), *cells, summary])
     return columns
 
 
