@@ -1,0 +1,56 @@
+"""Fast, exact k-means: from a raw file to groups you can explain."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from ckmeans._kernels import instruction_set
+from ckmeans.estimators.bisecting import BisectingKMeans
+from ckmeans.estimators.choice import choose_k
+from ckmeans.estimators.kmeans import KMeans, k_means, kmeans_plusplus
+from ckmeans.estimators.minibatch import MiniBatchKMeans
+from ckmeans.exceptions import ChoiceWarning, ConvergenceWarning, NotFittedError
+from ckmeans.metrics import Metric
+
+if TYPE_CHECKING:
+    from ckmeans import plot as plot
+    from ckmeans.loading import load
+    from ckmeans.tables.numeric import load_points
+    from ckmeans.tables.reading import read_table
+    from ckmeans.tables.segmenter import Segmenter
+
+__version__ = "0.1.0"
+__all__ = [
+    "BisectingKMeans",
+    "ChoiceWarning",
+    "ConvergenceWarning",
+    "KMeans",
+    "Metric",
+    "MiniBatchKMeans",
+    "NotFittedError",
+    "Segmenter",
+    "choose_k",
+    "instruction_set",
+    "k_means",
+    "kmeans_plusplus",
+    "load",
+    "load_points",
+    "read_table",
+]
+
+_MODULE_OF = {
+    "Segmenter": "tables.segmenter",
+    "load": "loading",
+    "load_points": "tables.numeric",
+    "read_table": "tables.reading",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import the file and plot layers on first use, which keeps `import ckmeans` quick."""
+    if name == "plot":
+        return importlib.import_module("ckmeans.plot")
+    if name in _MODULE_OF:
+        return getattr(importlib.import_module(f"ckmeans.{_MODULE_OF[name]}"), name)
+    raise AttributeError(f"module 'ckmeans' has no attribute {name!r}")

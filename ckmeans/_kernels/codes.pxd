@@ -1,0 +1,408 @@
+"""Bracket distances with integer dot products, which run two to four times as fast as float32.
+
+A vector v is stored as step * q + r, with q in 8 or 16 bits and the length of r measured. So for a
+row x and a centre c, the integer product misses x.c by at most |r_x| |c| + |x - r_x| |r_c|.
+Float32 rounding adds at most slack * (|x|^2 + |c|^2), and |c|^2 <= 2 |x|^2 + 2 |x - c|^2.
+A vector too long for float32 gets an infinite residual, so it is never ruled out.
+"""
+
+cimport numpy as cnp
+from libc.math cimport INFINITY, sqrtf
+from libc.stdint cimport int32_t
+from libc.string cimport memset
+
+from .buffers cimport allocate, carve, checked
+from .reading cimport address, expect_bytes, expect_row, is_plain, read_row
+from .rows cimport Rows
+from .simd cimport (
+    HAS_DOT_8,
+    LANES,
+    f_above,
+    f_abs,
+    f_add,
+    f_fma,
+    f_from_i,
+    f_least,
+    f_load,
+    f_max,
+    f_min,
+    f_mul,
+    f_splat,
+    f_store,
+    f_sub,
+    f_total,
+    i_add,
+    i_dot_8,
+    i_dot_16,
+    i_load,
+    i_round,
+    i_splat,
+    i_store,
+    i_store_8,
+    i_store_16,
+    i_total,
+    lowest_bit,
+    round_up,
+    vf,
+    vi,
+)
+
+cdef enum:
+    TALL = 6  # Rows in a register tile.
+    MOST_ROWS = 8 * TALL  # In a batch.
+    WORD = 32  # Centres whose verdicts fill one word of bits.
+
+
+cdef struct Coded:
+    float square
+    float step
+    float length  # At least |v| and |step * q|. Zero until the row is encoded.
+    float residual
+    int32_t offset  # Undoes the 128 that makes a centre's bytes unsigned.
+
+
+cdef struct Norms:  # The first four fields of Coded, for many centres.
+    float* square
+    float* step
+    float* length
+    float* residual
+
+
+cdef struct Coder:
+    const Rows* rows
+    bint eight
+    float slack
+    Py_ssize_t words  # 32-bit words that hold a vector.
+    Py_ssize_t row_words  # With padding.
+    Py_ssize_t kept  # Rows whose codes are stored; the rest are encoded when needed.
+    int32_t* row_codes
+    Coded* row_info
+    Py_ssize_t k
+    Py_ssize_t padded_k
+    Py_ssize_t center_words
+    int32_t* center_codes
+    int32_t* panels  # The same codes, with LANES centres side by side.
+    Norms norms
+    Py_ssize_t batch_size
+
+
+cdef struct Batch:  # One thread's rows, waiting to be multiplied with every centre.
+    Py_ssize_t count
+    Py_ssize_t[MOST_ROWS] row
+    (const int32_t*)[MOST_ROWS] codes
+    Coded[MOST_ROWS + 1] info
+    int32_t* spare_codes  # For each row, and one more, in case it is not kept.
+    int32_t* dots  # padded_k for each row.
+    double* buffer
+    float* shifted
+
+
+cdef inline Py_ssize_t code_bytes(Py_ssize_t d, bint eight) noexcept nogil:
+    return round_up(d, 2 * LANES) * (1 if eight else 2)
+
+
+cdef inline Py_ssize_t store_bytes(Py_ssize_t n, Py_ssize_t d, bint eight) noexcept nogil:
+    return n * (code_bytes(d, eight) + sizeof(Coded)) + 256
+
+
+cdef inline void lay_out_norms(Norms* norms, float* space, Py_ssize_t size) noexcept nogil:
+    norms.square, norms.step = space, space + size
+    norms.length, norms.residual = space + 2 * size, space + 3 * size
+
+
+cdef inline int set_up(
+    Coder* coder, const Rows* rows, Py_ssize_t k, bint eight, store, list owner
+) except -1:
+    """`store` is an array of bytes, zero at first, that keeps the rows' codes between jobs."""
+    cdef char* space = <char*>checked(store, cnp.NPY_UINT8, 256)
+    cdef Py_ssize_t c, d = rows.d
+    if eight and not HAS_DOT_8:
+        raise ValueError("this instruction set has no 8-bit dot product")
+    owner.append(store)
+    coder.rows, coder.eight, coder.k, coder.padded_k = rows, eight, k, round_up(k, WORD)
+    coder.slack = <float>((d / <double>LANES + 32) / 8388608)
+    coder.words = (d + 3) // 4 if eight else (d + 1) // 2
+    coder.row_words = code_bytes(d, eight) // 4
+    coder.center_words = round_up(coder.row_words, LANES)
+    coder.kept = min(rows.n, (len(store) - 256) // (store_bytes(1, d, eight) - 256))
+    space += -<size_t>space & 63
+    coder.row_info = <Coded*>carve(&space, coder.kept * sizeof(Coded))
+    coder.row_codes = <int32_t*>space
+    coder.center_codes = <int32_t*>allocate(owner, 4 * k * coder.center_words, True)
+    coder.panels = <int32_t*>allocate(owner, 4 * coder.padded_k * coder.words, True)
+    lay_out_norms(&coder.norms, <float*>allocate(owner, 16 * coder.padded_k, True), coder.padded_k)
+    for c in range(k, coder.padded_k):
+        coder.norms.square[c] = INFINITY
+    coder.batch_size = TALL * min(max(coder.words // 8, 2), MOST_ROWS // TALL)
+    return 0
+
+
+cdef inline Py_ssize_t batch_bytes(const Coder* coder) noexcept nogil:
+    return (
+        4 * (coder.batch_size + 2) * (coder.center_words + coder.padded_k)
+        + 12 * round_up(coder.rows.d, 2 * LANES)
+    )
+
+
+cdef inline void start_batch(const Coder* coder, Batch* batch, char** scratch) noexcept nogil:
+    cdef Py_ssize_t d = coder.rows.d, padded_d = round_up(d, 2 * LANES)
+    batch.count = 0
+    batch.spare_codes = <int32_t*>carve(scratch, 4 * (coder.batch_size + 1) * coder.center_words)
+    batch.dots = <int32_t*>carve(scratch, 4 * coder.batch_size * coder.padded_k)
+    batch.buffer = <double*>carve(scratch, 8 * d)
+    batch.shifted = <float*>carve(scratch, 4 * padded_d)
+    memset(batch.shifted + d, 0, 4 * (padded_d - d))
+
+
+cdef inline void shift(const Rows* rows, const double* x, float* out) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef const double* origin = rows.origin
+    cdef double scale = rows.scale
+    for j in range(rows.d):
+        out[j] = <float>((x[j] - origin[j]) * scale)
+
+
+cdef inline void shift_row(const Rows* rows, Py_ssize_t i, Batch* batch) noexcept nogil:
+    if not is_plain(rows, cnp.NPY_FLOAT32):
+        shift(rows, read_row(rows, i, batch.buffer), batch.shifted)
+        return
+    cdef const float* x = <const float*>address(rows, i)
+    cdef const float* origin = rows.origin32
+    cdef float* out = batch.shifted
+    cdef float scale = <float>rows.scale
+    cdef Py_ssize_t j
+    for j in range(rows.d):
+        out[j] = (x[j] - origin[j]) * scale
+
+
+cdef inline void encode(const Coder* coder, const float* v, int32_t* out, Coded* info) noexcept nogil:
+    cdef Py_ssize_t j, at, d = coder.rows.d, pairs = (d + 2 * LANES - 1) // (2 * LANES)
+    cdef vf[2] total, peak
+    cdef vf x
+    cdef vi q, q_total = i_splat(0)
+    cdef bint eight = HAS_DOT_8 and coder.eight
+    cdef int half
+    total[0] = total[1] = f_splat(0)
+    peak[0] = peak[1] = f_splat(1e-18)
+    for j in range(pairs):
+        for half in range(2):
+            x = f_load(v + (2 * j + half) * LANES)
+            total[half] = f_fma(x, x, total[half])
+            peak[half] = f_max(f_abs(x), peak[half])
+    info.square = f_total(f_add(total[0], total[1]))
+    if not info.square < 1e30:
+        memset(out, 0, 4 * coder.row_words)
+        info.square = info.step = info.offset = 0
+        info.length = info.residual = INFINITY
+        return
+    # |q| < 2 ** 15.5 keeps every dot product within 32 bits.
+    cdef float length = sqrtf(info.square) * (1 + coder.slack)
+    cdef float step = max(
+        -f_least(f_sub(f_splat(0), f_max(peak[0], peak[1]))) / (127 if eight else 32767),
+        length / (46000 - sqrtf(<float>d)),
+    )
+    cdef vf inverse = f_splat(1 / step)
+    total[0] = total[1] = f_splat(0)
+    for j in range(pairs):
+        for half in range(2):
+            at = (2 * j + half) * LANES
+            q = i_round(f_mul(f_load(v + at), inverse))
+            x = f_fma(f_from_i(q), f_splat(-step), f_load(v + at))
+            total[half] = f_fma(x, x, total[half])
+            if eight:
+                q_total = i_add(q_total, q)
+                i_store_8(<char*>out + at, q)
+            else:
+                i_store_16(<char*>out + 2 * at, q)
+    info.step, info.offset = step, -128 * i_total(q_total)
+    info.residual = (
+        sqrtf(f_total(f_add(total[0], total[1]))) * (1 + coder.slack)
+        + <float>4e-7 * length + <float>1e-17
+    )
+    info.length = length + info.residual
+
+
+cdef inline void encode_center(
+    const Coder* coder, Py_ssize_t c, const double* center, Batch* batch
+) noexcept nogil:
+    cdef int32_t* codes = coder.center_codes + c * coder.center_words
+    cdef int32_t* panel = coder.panels + c // LANES * LANES * coder.words + c % LANES
+    cdef Coded info
+    cdef Py_ssize_t j
+    shift(coder.rows, center, batch.shifted)
+    encode(coder, batch.shifted, codes, &info)
+    coder.norms.square[c], coder.norms.step[c] = info.square, info.step
+    coder.norms.length[c], coder.norms.residual[c] = info.length, info.residual
+    if coder.eight:  # The padding stays zero, so reading past a row's end adds nothing.
+        for j in range(coder.words):
+            codes[j] ^= <int32_t>0x80808080u
+    for j in range(coder.words):
+        panel[j * LANES] = codes[j]
+
+
+cdef inline void expect_codes(const Coder* coder, Py_ssize_t i) noexcept nogil:
+    if i < coder.kept and coder.row_info[i].length:
+        expect_bytes(coder.row_codes + i * coder.row_words, 4 * coder.words)
+    else:
+        expect_row(coder.rows, i)
+
+
+cdef inline const int32_t* codes_of(
+    const Coder* coder, Py_ssize_t i, Batch* batch, Py_ssize_t spare, Coded* info
+) noexcept nogil:
+    """Return row i's codes, kept or in the batch's given spare place, and fill in `info`."""
+    cdef bint kept = i < coder.kept
+    cdef int32_t* codes = (
+        coder.row_codes + i * coder.row_words if kept
+        else batch.spare_codes + spare * coder.center_words
+    )
+    if kept and coder.row_info[i].length:
+        info[0] = coder.row_info[i]
+        return codes
+    shift_row(coder.rows, i, batch)
+    encode(coder, batch.shifted, codes, info)
+    if kept:
+        coder.row_info[i] = info[0]
+    return codes
+
+
+cdef inline bint enqueue(const Coder* coder, Batch* batch, Py_ssize_t i) noexcept nogil:
+    """Add a row, and say whether the batch is now full."""
+    cdef Py_ssize_t at = batch.count
+    batch.row[at], batch.codes[at] = i, codes_of(coder, i, batch, at, &batch.info[at])
+    batch.count += 1
+    return batch.count == coder.batch_size
+
+
+cdef inline vi add_products(vi total, vi center, vi row, bint eight) noexcept nogil:
+    return i_dot_8(total, center, row) if eight else i_dot_16(total, center, row)
+
+
+cdef inline void multiply_panels(
+    const Coder* coder, Batch* batch, Py_ssize_t first, int wide, bint eight
+) noexcept nogil:
+    """Multiply the batch with `wide` panels. Constant arguments keep the tile in registers."""
+    cdef vi[TALL][4] total
+    cdef vi[4] centers
+    cdef (const int32_t*)[TALL] codes
+    cdef vi x
+    cdef Py_ssize_t j, tile, at, words = coder.words
+    cdef const int32_t* panel = coder.panels + first * LANES * words
+    cdef int r, v
+    for tile in range((batch.count + TALL - 1) // TALL):
+        for r in range(TALL):
+            at = min(tile * TALL + r, batch.count - 1)
+            codes[r] = batch.codes[at]
+            for v in range(wide):
+                total[r][v] = i_splat(batch.info[at].offset)
+        for j in range(words):
+            for v in range(wide):
+                centers[v] = i_load(panel + (v * words + j) * LANES)
+            for r in range(TALL):
+                x = i_splat(codes[r][j])
+                for v in range(wide):
+                    total[r][v] = add_products(total[r][v], centers[v], x, eight)
+        for r in range(TALL):
+            for v in range(wide):
+                at = (tile * TALL + r) * coder.padded_k + (first + v) * LANES
+                i_store(batch.dots + at, total[r][v])
+
+
+cdef inline void multiply_as(const Coder* coder, Batch* batch, bint eight) noexcept nogil:
+    cdef Py_ssize_t first = 0, panels = (coder.k + LANES - 1) // LANES
+    while LANES == 16 and first + 4 <= panels:  # Needs 32 registers.
+        multiply_panels(coder, batch, first, 4, eight)
+        first += 4
+    while first + 2 <= panels:
+        multiply_panels(coder, batch, first, 2, eight)
+        first += 2
+    if first < panels:
+        multiply_panels(coder, batch, first, 1, eight)
+
+
+cdef inline void multiply(const Coder* coder, Batch* batch) noexcept nogil:
+    """Fill `batch.dots`."""
+    if HAS_DOT_8 and coder.eight:
+        multiply_as(coder, batch, True)
+    else:
+        multiply_as(coder, batch, False)
+
+
+cdef inline void multiply_some(
+    const Coder* coder, const int32_t* codes, int32_t offset, const int32_t* ids, Py_ssize_t count,
+    int32_t* dots, bint eight,
+) noexcept nogil:
+    """Multiply one row with chosen centres, four at a time; `dots` needs room for three more."""
+    cdef vi[4] total
+    cdef (const int32_t*)[4] centers
+    cdef vi x
+    cdef Py_ssize_t j, group
+    cdef int c
+    for group in range((count + 3) // 4):
+        for c in range(4):
+            centers[c] = coder.center_codes + ids[min(4 * group + c, count - 1)] * coder.center_words
+            total[c] = i_splat(0)
+        for j in range(coder.center_words // LANES):
+            x = i_load(codes + j * LANES)
+            for c in range(4):
+                total[c] = add_products(total[c], i_load(centers[c] + j * LANES), x, eight)
+        for c in range(4):
+            dots[4 * group + c] = <int32_t>(<unsigned>i_total(total[c]) + <unsigned>offset)
+
+
+cdef inline float bracket(
+    const Coder* coder, const Coded* row, const Norms* norms, Py_ssize_t count,
+    const int32_t* dots, float* lows,
+) noexcept nogil:
+    """Write each centre's low score, and return a squared distance that the nearest is within."""
+    cdef vf step = f_splat(-2 * row.step), least = f_splat(INFINITY)
+    cdef vf residual = f_splat(2 * row.residual), length = f_splat(2 * row.length)
+    cdef vf score, error
+    cdef Norms of = norms[0]
+    cdef Py_ssize_t v, at
+    for v in range((count + LANES - 1) // LANES):
+        at = v * LANES
+        score = f_mul(f_from_i(i_load(dots + at)), f_load(of.step + at))
+        score = f_fma(score, step, f_load(of.square + at))
+        error = f_mul(residual, f_load(of.length + at))
+        error = f_fma(length, f_load(of.residual + at), error)
+        f_store(lows + at, f_sub(score, error))
+        least = f_min(f_add(score, error), least)
+    return (
+        (f_least(least) + row.square * (1 + 4 * coder.slack) + <float>1e-30) * (1 + 3 * coder.slack)
+    )
+
+
+cdef inline float low_base(const Coder* coder, const Coded* row) noexcept nogil:
+    """A squared distance is at least (low score + low_base) * (1 - 3 slack)."""
+    return row.square * (1 - 4 * coder.slack) - <float>1e-30
+
+
+cdef inline Py_ssize_t list_bits(
+    unsigned bits, Py_ssize_t first, Py_ssize_t stop, int32_t* out, Py_ssize_t count
+) noexcept nogil:
+    """Append the positions before `stop` of a word's bits, and return the new count."""
+    if stop - first < WORD:
+        bits &= (1u << (stop - first)) - 1
+    while bits:
+        out[count] = <int32_t>(first + lowest_bit(bits))
+        bits &= bits - 1
+        count += 1
+    return count
+
+
+cdef inline Py_ssize_t contenders(
+    const Coder* coder, const Coded* row, const float* lows, Py_ssize_t count, float reach,
+    int32_t* out,
+) noexcept nogil:
+    """List the positions of the centres whose squared distance may be within `reach`."""
+    cdef vf limit = f_splat(reach * (1 + 6 * coder.slack) - low_base(coder, row))
+    cdef Py_ssize_t word, found = 0
+    cdef unsigned beyond
+    cdef int v
+    for word in range((count + WORD - 1) // WORD):
+        beyond = 0
+        for v in range(WORD // LANES):
+            beyond |= f_above(f_load(lows + word * WORD + v * LANES), limit) << (v * LANES)
+        found = list_bits(~beyond, word * WORD, count, out, found)
+    return found

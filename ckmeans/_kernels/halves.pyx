@@ -1,0 +1,58 @@
+"""Let each row choose between its group's two centres, so that many groups split in one pass."""
+
+cimport numpy as cnp
+from libc.stdint cimport int32_t
+
+from .buffers cimport allocate, ints
+from .crew cimport Crew
+from .exact cimport closest, sparse_distance, square
+from .passes cimport Pass, settle
+from .reading cimport batch_rows, read_rows
+from .rows cimport Source
+
+cnp.import_array()
+
+
+cdef class Halves(Pass):
+    """A row of group g gets label 2g or 2g + 1."""
+
+    cdef const int32_t* groups
+    cdef double* squares
+
+    def __init__(self, Source source not None, Py_ssize_t k, groups):
+        Pass.__init__(self, source, k)
+        self.memory.append(groups)
+        self.groups = ints(groups, self.rows.n)
+        self.squares = <double*>allocate(self.memory, k * sizeof(double))
+        self.cut(self.rows.n, 16 + self.rows.width, 64, 16)
+        self.scratch_size = batch_rows(&self.rows) * self.rows.d * sizeof(double)
+
+    cdef int prepare(self, Crew crew) except -1:
+        cdef Py_ssize_t c
+        for c in range(self.k if self.rows.starts else 0):
+            self.squares[c] = square(self.centers + c * self.rows.d, self.rows.d)
+        return 0
+
+    cdef void work(self, Py_ssize_t block, char* scratch) noexcept nogil:
+        cdef Py_ssize_t i, count, d = self.rows.d, start = block * self.block_rows
+        cdef Py_ssize_t stop = min(start + self.block_rows, self.rows.n)
+        cdef double* buffer = <double*>scratch
+        cdef const double* x = NULL
+        cdef const double* pair
+        cdef int32_t first, side
+        while start < stop:
+            count = min(batch_rows(&self.rows), stop - start)
+            if not self.rows.starts:
+                x = read_rows(&self.rows, start, count, buffer)
+            for i in range(start, start + count):
+                first = 2 * self.groups[i]
+                pair = self.centers + first * d
+                if self.rows.starts:
+                    side = (
+                        sparse_distance(&self.rows, i, pair + d, self.squares[first + 1], buffer)
+                        < sparse_distance(&self.rows, i, pair, self.squares[first], buffer)
+                    )
+                else:
+                    side = closest(x + (i - start) * d, pair, d, NULL, 2, NULL)
+                settle(&self.logs[block], self.label, i, first + side if side >= 0 else side)
+            start += count

@@ -1,0 +1,184 @@
+"""Single passes that measure rows: squared errors, column statistics and plain copies."""
+
+import numpy as np
+
+cimport numpy as cnp
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t
+
+from .buffers cimport allocate, doubles, ints
+from .crew cimport Crew, Job
+from .exact cimport distance, sparse_distance, square
+from .reading cimport batch_rows, copy_row, expect_row, read_rows, weight_of
+from .rows cimport Rows, Source
+from .simd cimport round_up
+
+cnp.import_array()
+
+
+cdef class Reader(Job):
+    """A job that reads each row once, and may fill `out` and one row of `partial` a block."""
+
+    cdef Rows rows
+    cdef double* out
+    cdef double* partial
+    cdef Py_ssize_t partial_size
+
+    def __init__(self, Source source not None, Py_ssize_t partial_size=0):
+        self.rows = source.rows
+        self.partial_size = round_up(partial_size, 8)
+        cdef double work = self.rows.n * (self.rows.width + 4)
+        self.cut(
+            self.rows.n, self.rows.width + 4,
+            max(1, <Py_ssize_t>min(64.0, work / (16 * partial_size + 1))), 8,
+        )
+        self.scratch_size = 8 * batch_rows(&self.rows) * self.rows.d * sizeof(double)
+
+    cdef run(self, Crew crew):
+        partial = np.zeros((self.blocks, self.partial_size))
+        self.partial = doubles(partial, 0)
+        crew.run(self)
+        return partial
+
+
+cdef class Errors(Reader):
+    cdef const double* centers
+    cdef const double* squares  # Of the centres, for sparse rows.
+    cdef const int32_t* labels
+
+    cdef void work(self, Py_ssize_t block, char* scratch) noexcept nogil:
+        cdef Rows rows = self.rows
+        cdef Py_ssize_t i, count, d = rows.d, start = block * self.block_rows
+        cdef Py_ssize_t stop = min(start + self.block_rows, rows.n)
+        cdef double* partial = self.partial + block * self.partial_size
+        cdef const double* x = NULL
+        cdef double error, weight
+        cdef int32_t label
+        while start < stop:
+            count = min(batch_rows(&rows), stop - start)
+            if not rows.starts:
+                x = read_rows(&rows, start, count, <double*>scratch)
+            for i in range(start, start + count):
+                label = self.labels[i] if self.labels else 0
+                if rows.starts:
+                    error = sparse_distance(
+                        &rows, i, self.centers + label * d, self.squares[label], <double*>scratch
+                    )
+                else:
+                    error = distance(x + (i - start) * d, self.centers + label * d, d)
+                if self.out:
+                    self.out[i] = error
+                else:
+                    weight = weight_of(&rows, i)
+                    partial[3 * label] += weight * error
+                    partial[3 * label + 1] += weight
+                    partial[3 * label + 2] += 1
+            start += count
+
+
+cdef Errors errors_job(Source source, centers, labels, Py_ssize_t partial_size):
+    cdef Errors job = Errors(source, partial_size)
+    cdef Py_ssize_t c, k = len(centers), d = job.rows.d
+    cdef double* squares = <double*>allocate(job.memory, k * sizeof(double))
+    job.centers, job.labels = doubles(centers, k * d), ints(labels, job.rows.n)
+    for c in range(k if job.rows.starts else 0):
+        squares[c] = square(job.centers + c * d, d)
+    job.squares = squares
+    return job
+
+
+def row_errors(Crew crew not None, Source source not None, centers, labels):
+    """Return each row's squared distance to its centre, or to the first if `labels` is None."""
+    cdef Errors job = errors_job(source, centers, labels, 0)
+    errors = np.empty(job.rows.n)
+    job.out = doubles(errors, job.rows.n)
+    job.run(crew)
+    return errors
+
+
+def cluster_errors(Crew crew not None, Source source not None, centers, labels):
+    """Return three rows: each cluster's weighted SSE, its weight and its number of rows."""
+    cdef Py_ssize_t k = len(centers)
+    partial = errors_job(source, centers, labels, 3 * k).run(crew)
+    return np.add.reduce(partial)[:3 * k].reshape(k, 3).T.copy()
+
+
+cdef class Columns(Reader):
+    """Narrow rows are taken `group` at a time, as one long row, to fill the vectors."""
+
+    cdef Py_ssize_t group
+    cdef double* origin
+
+    cdef void work(self, Py_ssize_t block, char* scratch) noexcept nogil:
+        cdef Py_ssize_t i, j, count, d = self.rows.d, start = block * self.block_rows
+        cdef Py_ssize_t stop = min(start + self.block_rows, self.rows.n), size = self.group * d
+        cdef double* low = self.partial + block * self.partial_size
+        cdef const double* x
+        for j in range(size):
+            low[j], low[size + j] = INFINITY, -INFINITY
+        while start < stop:
+            count = min(round_up(batch_rows(&self.rows), self.group), stop - start)
+            x = read_rows(&self.rows, start, count, <double*>scratch)
+            for i in range((count + self.group - 1) // self.group):
+                observe(
+                    x + i * size, self.origin, min(size, count * d - i * size),
+                    weight_of(&self.rows, start + i), low, low + size, low + 2 * size,
+                    low + 3 * size,
+                )
+            start += count
+
+
+cdef extern from *:
+    ctypedef double* own_doubles "double *__restrict"
+
+
+cdef inline void observe(
+    const double* x, const double* origin, Py_ssize_t count, double weight,
+    own_doubles low, own_doubles high, own_doubles first, own_doubles second,
+) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef double value
+    for j in range(count):
+        value = x[j]
+        low[j] = value if value < low[j] else low[j]
+        high[j] = value if value > high[j] else high[j]
+        value -= origin[j]
+        first[j] += weight * value
+        second[j] += weight * value * value
+
+
+def columns(Crew crew not None, Source source not None, origin):
+    """Return each dense column's least and greatest value, and weighted sums about `origin`.
+
+    The sums are of the values and of their squares. NaN or infinity in a column reaches both.
+    """
+    cdef Py_ssize_t j, d = source.rows.d, group = 8 if d < 32 and not source.rows.weights else 1
+    cdef const double* point = doubles(origin, d)
+    cdef Columns job = Columns(source, 4 * group * d)
+    job.group = group
+    job.origin = <double*>allocate(job.memory, group * d * sizeof(double))
+    for j in range(group * d):
+        job.origin[j] = point[j % d]
+    parts = job.run(crew)[:, :4 * group * d].reshape(-1, 4, group, d)
+    with np.errstate(all="ignore"):
+        first, second = np.add.reduce(parts[:, 2:], (0, 2))
+    low, high = np.minimum.reduce(parts[:, 0], (0, 1)), np.maximum.reduce(parts[:, 1], (0, 1))
+    return low, high, first, second
+
+
+cdef class Copy(Reader):
+    cdef void work(self, Py_ssize_t block, char* scratch) noexcept nogil:
+        cdef Py_ssize_t i, start = block * self.block_rows
+        for i in range(start, min(start + self.block_rows, self.rows.n)):
+            if self.rows.index and i + 4 < self.rows.n:
+                expect_row(&self.rows, i + 4)
+            copy_row(&self.rows, i, self.out + i * self.rows.d)
+
+
+def copy(Crew crew not None, Source source not None):
+    """Return the rows as a new float64 array."""
+    cdef Copy job = Copy(source)
+    rows = np.empty((job.rows.n, job.rows.d))
+    job.out = doubles(rows, 0)
+    crew.run(job)
+    return rows

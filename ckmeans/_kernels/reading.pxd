@@ -1,0 +1,179 @@
+"""Read rows of any real type and layout as float64."""
+
+cimport numpy as cnp
+from libc.stdint cimport int32_t, uint16_t, uint32_t
+from libc.string cimport memcpy, memset
+
+from .rows cimport Rows
+from .simd cimport prefetch
+
+ctypedef fused number:
+    signed char
+    unsigned char
+    short
+    unsigned short
+    int
+    unsigned int
+    long long
+    unsigned long long
+    float
+    double
+    long double
+
+
+cdef inline double from_half(uint16_t half) noexcept nogil:
+    # Move the fields into a float32, then correct the exponent's bias.
+    cdef uint32_t bits = (<uint32_t>(half & 0x7fff) << 13) | (<uint32_t>(half & 0x8000) << 16)
+    cdef float value = 0
+    bits |= 0x7f800000 if (half & 0x7c00) == 0x7c00 else 0
+    memcpy(&value, &bits, 4)
+    return <double>value * 5192296858534827628530496329220096.0
+
+
+cdef inline void widen(
+    const Rows* rows, const number* start, Py_ssize_t count, double* out
+) noexcept nogil:
+    cdef Py_ssize_t j, step = rows.column_step
+    cdef size_t byte
+    cdef number value = 0
+    cdef bint half = sizeof(number) == 2 and rows.kind == cnp.NPY_FLOAT16
+    if rows.adjacent and half:
+        for j in range(count):
+            out[j] = from_half(<uint16_t>start[j])
+    elif rows.adjacent:
+        for j in range(count):
+            out[j] = <double>start[j]
+    elif not rows.swapped:
+        for j in range(count):
+            memcpy(&value, <const char*>start + j * step, sizeof(number))
+            out[j] = from_half(<uint16_t>value) if half else <double>value
+    else:
+        for j in range(count):
+            for byte in range(sizeof(number)):
+                (<char*>&value)[sizeof(number) - 1 - byte] = (<const char*>start + j * step)[byte]
+            out[j] = from_half(<uint16_t>value) if half else <double>value
+
+
+cdef inline void widen_any(
+    const Rows* rows, const char* start, Py_ssize_t count, double* out
+) noexcept nogil:
+    if rows.kind == cnp.NPY_FLOAT32:
+        widen(rows, <const float*>start, count, out)
+    elif rows.kind == cnp.NPY_FLOAT64:
+        widen(rows, <const double*>start, count, out)
+    elif rows.kind == cnp.NPY_UINT8:
+        widen(rows, <const unsigned char*>start, count, out)
+    elif rows.kind == cnp.NPY_FLOAT16 or rows.kind == cnp.NPY_UINT16:
+        widen(rows, <const unsigned short*>start, count, out)
+    elif rows.kind == cnp.NPY_INT8:
+        widen(rows, <const signed char*>start, count, out)
+    elif rows.kind == cnp.NPY_INT16:
+        widen(rows, <const short*>start, count, out)
+    elif rows.kind == cnp.NPY_INT32:
+        widen(rows, <const int*>start, count, out)
+    elif rows.kind == cnp.NPY_UINT32:
+        widen(rows, <const unsigned int*>start, count, out)
+    elif rows.kind == cnp.NPY_INT64:
+        widen(rows, <const long long*>start, count, out)
+    elif rows.kind == cnp.NPY_UINT64:
+        widen(rows, <const unsigned long long*>start, count, out)
+    else:
+        widen(rows, <const long double*>start, count, out)
+
+
+cdef inline Py_ssize_t stored(const Rows* rows, Py_ssize_t i) noexcept nogil:
+    return rows.index[i] if rows.index else i
+
+
+cdef inline double weight_of(const Rows* rows, Py_ssize_t i) noexcept nogil:
+    return rows.weights[i] if rows.weights else 1.0
+
+
+cdef inline const char* address(const Rows* rows, Py_ssize_t i) noexcept nogil:
+    return rows.data + stored(rows, i) * rows.row_step
+
+
+cdef inline bint is_plain(const Rows* rows, int kind) noexcept nogil:
+    """Say whether `address` gives a row as a C array of this type."""
+    return rows.kind == kind and rows.adjacent and not rows.factors
+
+
+cdef inline void expect_bytes(const void* start, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t line
+    for line in range((size + 63) // 64):
+        prefetch(<const char*>start + 64 * line)
+    prefetch(<const char*>start + size - 1)
+
+
+cdef inline void expect_row(const Rows* rows, Py_ssize_t i) noexcept nogil:
+    """Start fetching a row that will soon be read."""
+    if rows.adjacent:
+        expect_bytes(address(rows, i), min(rows.d * rows.itemsize, 4096))
+
+
+cdef inline const double* read_row(const Rows* rows, Py_ssize_t i, double* buffer) noexcept nogil:
+    """Return row i, in place if it is stored as float64 and otherwise in `buffer`."""
+    cdef Py_ssize_t j, at = stored(rows, i)
+    cdef double factor
+    if is_plain(rows, cnp.NPY_FLOAT64):
+        return <const double*>address(rows, i)
+    if rows.starts:
+        memset(buffer, 0, rows.d * sizeof(double))
+        for j in range(rows.starts[at], rows.starts[at + 1]):
+            buffer[rows.columns[j]] = (<const double*>rows.data)[j]
+        return buffer
+    widen_any(rows, address(rows, i), rows.d, buffer)
+    if rows.factors:
+        factor = rows.factors[at]
+        for j in range(rows.d):
+            buffer[j] *= factor
+    return buffer
+
+
+cdef inline void copy_row(const Rows* rows, Py_ssize_t i, double* out) noexcept nogil:
+    cdef const double* row = read_row(rows, i, out)
+    cdef Py_ssize_t j
+    if row != out:
+        for j in range(rows.d):
+            out[j] = row[j]
+
+
+cdef inline const double* read_rows(
+    const Rows* rows, Py_ssize_t start, Py_ssize_t count, double* buffer
+) noexcept nogil:
+    """Return `count` rows one after another, in place or in `buffer`."""
+    cdef Py_ssize_t i
+    if (
+        rows.adjacent and rows.row_step == rows.d * rows.itemsize
+        and not rows.index and not rows.factors
+    ):
+        if rows.kind == cnp.NPY_FLOAT64:
+            return <const double*>address(rows, start)
+        widen_any(rows, address(rows, start), count * rows.d, buffer)
+        return buffer
+    for i in range(count):
+        if rows.index and start + i + 8 < rows.n:
+            expect_row(rows, start + i + 8)
+        copy_row(rows, start + i, buffer + i * rows.d)
+    return buffer
+
+
+cdef inline Py_ssize_t batch_rows(const Rows* rows) noexcept nogil:
+    """Return how many rows to read at once so that they stay in the first-level cache."""
+    return max(1, 1024 // rows.d)
+
+
+cdef struct Entries:
+    Py_ssize_t count
+    const int32_t* columns
+    const double* values
+
+
+cdef inline Entries entries_of(const Rows* rows, Py_ssize_t i) noexcept nogil:
+    """Return the stored entries of a sparse row."""
+    cdef const Py_ssize_t* span = rows.starts + stored(rows, i)
+    cdef Entries row
+    row.count = span[1] - span[0]
+    row.columns = rows.columns + span[0]
+    row.values = <const double*>rows.data + span[0]
+    return row

@@ -1,0 +1,221 @@
+/* Vector operations and CPU detection. Compiler flags pick the instruction set.
+ *
+ * vf, vi and vd hold LANES floats, LANES 32-bit words and LANES / 2 doubles.
+ * min(a, b) and max(a, b) return b when a is NaN. Comparisons are false for NaN.
+ */
+#ifndef CKMEANS_SIMD_H
+#define CKMEANS_SIMD_H
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__x86_64__) || defined(_M_X64)
+#include <immintrin.h>
+#if defined(__AVX512F__)
+#define LANES 16
+#define V(op) _mm512_##op
+#define VI(op) _mm512_##op##_si512
+typedef __m512 vf; typedef __m512i vi; typedef __m512d vd;
+#define f_above(a, b) ((unsigned)V(cmp_ps_mask)(a, b, _CMP_GT_OQ))
+#define d_above(a, b) ((unsigned)V(cmp_pd_mask)(a, b, _CMP_GT_OQ))
+#define i_same(a, b) ((unsigned)V(cmpeq_epi32_mask)(a, b))
+#define i_where_above(a, b, x, y) V(mask_blend_epi32)(f_above(a, b), y, x)
+#define f_keep(p, bits, a) f_store(p, V(maskz_compress_ps)(bits, a))
+#define i_load_u16(p) V(cvtepu16_epi32)(_mm256_loadu_si256((const __m256i *)(p)))
+#define i_store_16(p, a) _mm256_storeu_si256((__m256i *)(p), V(cvtepi32_epi16)(a))
+#define i_store_8(p, a) _mm_storeu_si128((__m128i *)(p), V(cvtepi32_epi8)(a))
+#define f_total V(reduce_add_ps)
+#define f_least V(reduce_min_ps)
+#define d_least V(reduce_min_pd)
+#define i_total V(reduce_add_epi32)
+#ifdef __GNUC__ /* GCC 12 copies the accumulator around each of these intrinsics. */
+#define DOT(name, op) static inline vi name(vi s, vi a, vi b) { \
+    __asm__("vp" #op " %2, %1, %0" : "+v"(s) : "v"(a), "v"(b)); return s; }
+#else
+#define DOT(name, op) static inline vi name(vi s, vi a, vi b) { return V(op##_epi32)(s, a, b); }
+#endif
+DOT(i_dot_8, dpbusd)
+DOT(i_dot_16, dpwssd)
+#else
+#if defined(__AVX2__)
+#define LANES 8
+#define V(op) _mm256_##op
+#define VI(op) _mm256_##op##_si256
+typedef __m256 vf; typedef __m256i vi; typedef __m256d vd;
+#define ABOVE(type, a, b) V(cmp_##type)(a, b, _CMP_GT_OQ)
+#define i_where_above(a, b, x, y) V(blendv_epi8)(y, x, V(castps_si256)(ABOVE(ps, a, b)))
+#define i_same(a, b) ((unsigned)V(movemask_ps)(V(castsi256_ps)(V(cmpeq_epi32)(a, b))))
+#define i_load_u16(p) V(cvtepu16_epi32)(_mm_loadu_si128((const __m128i *)(p)))
+#define HALVES(op, a) _mm_##op(V(castps256_ps128)(a), V(extractf128_ps)(a, 1))
+#define I_HALVES(op, a) _mm_##op(V(castsi256_si128)(a), V(extracti128_si256)(a, 1))
+#define STORE_16(p, a) _mm_storeu_si128((__m128i *)(p), I_HALVES(packs_epi32, a))
+#else
+#define LANES 4
+#define V(op) _mm_##op
+#define VI(op) _mm_##op##_si128
+typedef __m128 vf; typedef __m128i vi; typedef __m128d vd;
+#define ABOVE(type, a, b) V(cmpgt_##type)(a, b)
+static inline vi i_where_above(vf a, vf b, vi x, vi y) {
+    vi m = V(castps_si128)(ABOVE(ps, a, b));
+    return VI(or)(VI(and)(m, x), VI(andnot)(m, y));
+}
+#define i_same(a, b) ((unsigned)V(movemask_ps)(V(castsi128_ps)(V(cmpeq_epi32)(a, b))))
+#define i_load_u16(p) V(unpacklo_epi16)(V(loadl_epi64)((const vi *)(p)), VI(setzero)())
+#define HALVES(op, a) (a)
+#define I_HALVES(op, a) (a)
+#define STORE_16(p, a) V(storel_epi64)((vi *)(p), V(packs_epi32)(a, a))
+#endif
+#define f_above(a, b) ((unsigned)V(movemask_ps)(ABOVE(ps, a, b)))
+#define d_above(a, b) ((unsigned)V(movemask_pd)(ABOVE(pd, a, b)))
+#define i_dot_16(s, a, b) V(add_epi32)(s, V(madd_epi16)(a, b))
+static inline void i_store_16(void *p, vi a) {
+    a = V(srai_epi32)(V(slli_epi32)(a, 16), 16);
+    STORE_16(p, a);
+}
+#define FOLD(name, op) static inline float name(vf a) { __m128 h = HALVES(op, a); \
+    h = _mm_##op(h, _mm_movehl_ps(h, h)); return _mm_cvtss_f32(_mm_##op(h, _mm_shuffle_ps(h, h, 1))); }
+FOLD(f_total, add_ps)
+FOLD(f_least, min_ps)
+static inline int32_t i_total(vi a) {
+    __m128i h = I_HALVES(add_epi32, a);
+    h = _mm_add_epi32(h, _mm_shuffle_epi32(h, 0x4e));
+    return _mm_cvtsi128_si32(_mm_add_epi32(h, _mm_shuffle_epi32(h, 0xb1)));
+}
+#endif
+#define F(op) V(op##_ps)
+#define D(op) V(op##_pd)
+#define f_load F(loadu)
+#define f_store F(storeu)
+#define f_splat F(set1)
+#define f_min F(min)
+#define f_max F(max)
+#define f_abs(a) F(andnot)(f_splat(-0.0f), a)
+#define f_from_i V(cvtepi32_ps)
+#define d_load D(loadu)
+#define d_store D(storeu)
+#define d_splat D(set1)
+#define d_min D(min)
+#define d_abs(a) D(andnot)(d_splat(-0.0), a)
+#define i_load(p) VI(loadu)((const vi *)(p))
+#define i_store(p, a) VI(storeu)((vi *)(p), a)
+#define i_splat V(set1_epi32)
+#define i_add V(add_epi32)
+#define i_round V(cvtps_epi32)
+#if LANES > 4
+#define f_fma F(fmadd)
+#define d_fma D(fmadd)
+#else
+#define f_fma(a, b, c) f_add(f_mul(a, b), c)
+#define d_fma(a, b, c) d_add(d_mul(a, b), c)
+#endif
+#define cpu_relax _mm_pause
+#define prefetch(p) _mm_prefetch((const char *)(p), _MM_HINT_T0)
+
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#define LANES 4
+typedef float32x4_t vf; typedef int32x4_t vi; typedef float64x2_t vd;
+#define F(op) v##op##q_f32
+#define D(op) v##op##q_f64
+#define f_load F(ld1)
+#define f_store F(st1)
+#define f_splat vdupq_n_f32
+#define f_min F(minnm)
+#define f_max F(maxnm)
+#define f_abs F(abs)
+#define f_fma(a, b, c) F(fma)(c, a, b)
+#define f_from_i vcvtq_f32_s32
+#define f_total F(addv)
+#define f_least F(minnmv)
+#define d_load D(ld1)
+#define d_store D(st1)
+#define d_splat vdupq_n_f64
+#define d_min D(minnm)
+#define d_abs D(abs)
+#define d_fma(a, b, c) D(fma)(c, a, b)
+#define i_load(p) vld1q_s32((const int32_t *)(p))
+#define i_store(p, a) vst1q_s32((int32_t *)(p), a)
+#define i_splat vdupq_n_s32
+#define i_add vaddq_s32
+#define i_round vcvtnq_s32_f32
+#define i_total vaddvq_s32
+#define BITS(m) vaddvq_u32(vandq_u32(m, (uint32x4_t){1, 2, 4, 8}))
+#define f_above(a, b) BITS(F(cgt)(a, b))
+#define d_above(a, b) ((unsigned)vaddvq_u64(vandq_u64(D(cgt)(a, b), (uint64x2_t){1, 2})))
+#define i_same(a, b) BITS(vceqq_s32(a, b))
+#define i_where_above(a, b, x, y) vbslq_s32(F(cgt)(a, b), x, y)
+#define i_load_u16(p) vreinterpretq_s32_u32(vmovl_u16(vld1_u16((const uint16_t *)(p))))
+#define i_store_16(p, a) vst1_s16((int16_t *)(p), vmovn_s32(a))
+static inline vi i_dot_16(vi s, vi a, vi b) {
+    int16x8_t x = vreinterpretq_s16_s32(a), y = vreinterpretq_s16_s32(b);
+    return i_add(s, vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y)));
+}
+#define cpu_relax() __asm__ volatile("isb")
+#define prefetch __builtin_prefetch
+#else
+#error "ckmeans supports x86-64 and aarch64"
+#endif
+
+#define f_add F(add)
+#define f_sub F(sub)
+#define f_mul F(mul)
+#define f_sqrt F(sqrt)
+#define d_add D(add)
+#define d_sub D(sub)
+#define d_mul D(mul)
+
+#define HAS_DOT_8 (LANES == 16)
+#if !HAS_DOT_8
+#define i_dot_8 i_dot_16 /* Never reached. */
+#define i_store_8 i_store_16
+static inline void f_keep(float *p, unsigned bits, vf a) {
+    float x[LANES];
+    f_store(x, a);
+    for (int i = 0; i < LANES; i++) { memcpy(p, x + i, 4); p += bits >> i & 1; }
+}
+static inline double d_least(vd a) {
+    double x[LANES / 2];
+    d_store(x, a);
+    for (int i = 1; i < LANES / 2; i++) x[0] = x[i] < x[0] ? x[i] : x[0];
+    return x[0];
+}
+#endif
+
+#ifdef _MSC_VER
+#include <intrin.h>
+#define lowest_bit(bits) ((int)_tzcnt_u32(bits))
+#define bit_count(bits) ((int)__popcnt(bits))
+#define shared_add(p, x) _InterlockedExchangeAdd64(p, x)
+#define shared_swap(p, x) _InterlockedExchange64(p, x)
+#define shared_read(p) (*(volatile int64_t *)(p))
+static inline int x86_level(void) {
+    int one[4], seven[4];
+    __cpuid(one, 1);
+    __cpuidex(seven, 7, 0);
+    if ((one[2] & 0x08001000) != 0x08001000 || (_xgetbv(0) & 6) != 6 || !(seven[1] & 32)) return 0;
+    return 1 + ((_xgetbv(0) & 0xe0) == 0xe0 && (seven[1] & 0xc0030000) == 0xc0030000
+                && (seven[2] & 0x800));
+}
+#else
+#define lowest_bit __builtin_ctz
+#define bit_count __builtin_popcount
+#define shared_add(p, x) __atomic_fetch_add(p, x, __ATOMIC_SEQ_CST)
+#define shared_swap(p, x) __atomic_exchange_n(p, x, __ATOMIC_SEQ_CST)
+#define shared_read(p) __atomic_load_n(p, __ATOMIC_SEQ_CST)
+static inline int x86_level(void) {
+#ifdef __x86_64__
+#define HAS __builtin_cpu_supports
+    if (!HAS("avx2") || !HAS("fma")) return 0;
+    return 1 + (HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl")
+                && HAS("avx512vnni"));
+#else
+    return -1;
+#endif
+}
+#endif
+
+/* Register tiles rely on Cython's inline functions really being inlined. */
+#ifdef __GNUC__
+#undef CYTHON_INLINE
+#define CYTHON_INLINE inline __attribute__((always_inline))
+#endif
+#endif

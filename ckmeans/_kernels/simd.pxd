@@ -1,0 +1,77 @@
+"""The operations of simd.h."""
+
+from libc.stdint cimport int32_t, int64_t, uint16_t
+
+
+cdef extern from "simd.h" nogil:
+    enum:
+        LANES
+        HAS_DOT_8
+
+    ctypedef struct vf:
+        pass
+    ctypedef struct vi:
+        pass
+    ctypedef struct vd:
+        pass
+
+    vf f_load(const float*)
+    void f_store(float*, vf)
+    vf f_splat(float)
+    vf f_add(vf, vf)
+    vf f_sub(vf, vf)
+    vf f_mul(vf, vf)
+    vf f_fma(vf, vf, vf)
+    vf f_min(vf, vf)
+    vf f_max(vf, vf)
+    vf f_abs(vf)
+    vf f_sqrt(vf)
+    vf f_from_i(vi)
+    float f_total(vf)
+    float f_least(vf)
+    unsigned f_above(vf, vf)  # One bit for each lane where a > b.
+    void f_keep(float*, unsigned, vf)  # Pack the marked lanes; may write a whole vector.
+
+    vd d_load(const double*)
+    void d_store(double*, vd)
+    vd d_splat(double)
+    vd d_add(vd, vd)
+    vd d_sub(vd, vd)
+    vd d_mul(vd, vd)
+    vd d_fma(vd, vd, vd)
+    vd d_min(vd, vd)
+    vd d_abs(vd)
+    double d_least(vd)
+    unsigned d_above(vd, vd)
+
+    vi i_load(const int32_t*)
+    void i_store(int32_t*, vi)
+    vi i_splat(int32_t)
+    vi i_add(vi, vi)
+    vi i_round(vf)
+    int32_t i_total(vi)
+    unsigned i_same(vi, vi)
+    vi i_where_above(vf, vf, vi, vi)  # a > b ? x : y
+    vi i_load_u16(const uint16_t*)
+    void i_store_16(void*, vi)
+    void i_store_8(void*, vi)
+    vi i_dot_16(vi, vi, vi)  # Add to each word the dot product of two 16-bit pairs.
+    vi i_dot_8(vi, vi, vi)  # The same for four unsigned by four signed bytes.
+
+    int lowest_bit(unsigned)
+    int bit_count(unsigned)
+    void prefetch(const void*)
+    void cpu_relax()
+    int64_t shared_add(int64_t*, int64_t)
+    int64_t shared_swap(int64_t*, int64_t)
+    int64_t shared_read(int64_t*)
+    int x86_level()
+
+
+cdef inline unsigned first_lanes(Py_ssize_t count) noexcept nogil:
+    """Return the bits of the first `count` lanes, or of all lanes if there are fewer."""
+    return (1u << min(count, <Py_ssize_t>LANES)) - 1
+
+
+cdef inline Py_ssize_t round_up(Py_ssize_t size, Py_ssize_t unit) noexcept nogil:
+    return (size + unit - 1) // unit * unit

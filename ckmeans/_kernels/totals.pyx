@@ -1,0 +1,253 @@
+"""Each cluster's weighted sum in float64, kept up to date from the rows that moved."""
+
+import numpy as np
+
+cimport numpy as cnp
+from libc.math cimport sqrt
+from libc.stdint cimport int32_t
+from libc.string cimport memset
+
+from .buffers cimport allocate, doubles, ints
+from .crew cimport Crew, Job
+from .exact cimport distance, square
+from .passes cimport Move, Pass
+from .reading cimport (
+    Entries,
+    batch_rows,
+    entries_of,
+    expect_row,
+    read_row,
+    read_rows,
+    weight_of,
+)
+from .rows cimport Rows, Source
+
+cnp.import_array()
+
+cdef enum:  # The columns that follow a cluster's d sums.
+    WEIGHT
+    COUNT  # Of rows with positive weight; exact, unlike the weight.
+    BULK  # The weighted sum of squares, which bounds the rounding left by rows that have gone.
+    EXTRA
+
+cdef enum:
+    AHEAD = 8
+
+
+cdef inline void add_dense(
+    double* total, const double* x, Py_ssize_t d, double weight, double sign
+) noexcept nogil:
+    cdef Py_ssize_t j
+    if d < 8:
+        for j in range(7):  # Unrolled, with none of a vector loop's set-up.
+            if j == d:
+                break
+            total[j] += sign * weight * x[j]
+    else:
+        for j in range(d):
+            total[j] += sign * weight * x[j]
+
+
+cdef inline void add_extras(double* extra, double weight, double bulk, double sign) noexcept nogil:
+    extra[WEIGHT] += sign * weight
+    extra[COUNT] += sign
+    extra[BULK] += sign * weight * bulk
+
+
+cdef class Totals(Job):
+    """Sums of `row - anchor` for k clusters. The anchor must make that subtraction exact.
+
+    Rows are cut into stripes by shape alone, and stripes are added in order, so the thread count
+    never changes a bit. Threads that outnumber the stripes divide the clusters between them.
+    """
+
+    cdef Source source
+    cdef Rows rows
+    cdef Py_ssize_t k, width, stripes, shares, count
+    cdef const double* anchor
+    cdef readonly object table
+    cdef double* sums
+    cdef double* partial
+    cdef double* peaks
+    cdef const int32_t* labels
+    cdef const Move* moves  # NULL when every row is added.
+
+    def __init__(self, Source source not None, Py_ssize_t k, anchor):
+        self.source, self.rows, self.k = source, source.rows, k
+        self.width = self.rows.d + EXTRA
+        self.memory.append(anchor)
+        self.anchor = doubles(anchor, self.rows.d)
+        self.table = np.zeros((k, self.width))
+        self.sums = doubles(self.table, k * self.width)
+        self.peaks = <double*>allocate(self.memory, 2 * k * sizeof(double), True)
+        self.scratch_size = 2 * batch_rows(&self.rows) * self.rows.d * sizeof(double)
+
+    @property
+    def weights(self):
+        return self.table[:, self.rows.d + WEIGHT]
+
+    cdef Py_ssize_t stripes_for(self, Py_ssize_t count) noexcept:
+        cdef double work = count * (self.rows.width + 16)
+        return max(1, <Py_ssize_t>min(32.0, work / (16 * self.k * self.width + 20000)))
+
+    cdef int tally(self, Crew crew, const Move* moves, Py_ssize_t count) except -1:
+        cdef Py_ssize_t stripe, i, size = self.k * self.width
+        self.moves, self.count = moves, count
+        self.stripes = self.stripes_for(count)
+        if self.stripes > 1 and not self.partial:
+            self.partial = <double*>allocate(
+                self.memory, self.stripes_for(self.rows.n) * (size + 8) * sizeof(double)
+            )
+        self.shares = max(1, crew.size // self.stripes) if self.rows.d >= 64 else 1
+        self.blocks = self.stripes * self.shares
+        self.cycles = count * (self.rows.width + 16)
+        crew.run(self)
+        for stripe in range(1, self.stripes):
+            for i in range(size):
+                self.sums[i] += self.partial[stripe * (size + 8) + i]
+        return 0
+
+    def recount(self, Crew crew not None, labels):
+        """Add up every row afresh."""
+        cdef Py_ssize_t c
+        self.labels = ints(labels, self.rows.n)
+        memset(self.sums, 0, self.k * self.width * sizeof(double))
+        self.tally(crew, NULL, self.rows.n)
+        for c in range(self.k):
+            self.peaks[2 * c] = self.sums[c * self.width + self.rows.d + WEIGHT]
+            self.peaks[2 * c + 1] = self.sums[c * self.width + self.rows.d + BULK]
+
+    def follow(self, Crew crew not None, Pass done not None):
+        """Catch up with a pass."""
+        cdef Py_ssize_t c
+        cdef double* extra
+        cdef bint worn = False
+        if done.fresh or 3 * done.moved > self.rows.n:
+            return self.recount(crew, done.labels)
+        self.tally(crew, done.moves, done.moved)
+        for c in range(self.k):
+            extra = self.sums + c * self.width + self.rows.d
+            if extra[COUNT] == 0 and self.peaks[2 * c]:
+                memset(extra - self.rows.d, 0, self.width * sizeof(double))
+                self.peaks[2 * c] = self.peaks[2 * c + 1] = 0
+            self.peaks[2 * c] = max(self.peaks[2 * c], extra[WEIGHT])
+            self.peaks[2 * c + 1] = max(self.peaks[2 * c + 1], extra[BULK])
+            # A huge or heavy row that leaves would leave its rounding error behind.
+            worn |= self.peaks[2 * c] > 4096 * extra[WEIGHT]
+            worn |= self.peaks[2 * c + 1] > 1048576 * extra[BULK]
+        if worn:
+            self.recount(crew, done.labels)
+
+    def means(self, previous, bint unit):
+        """Return the clusters' means, how many have no weight, and the sum of squared shifts.
+
+        `unit` scales each mean to length 1. A cluster with no weight, or then with no direction,
+        keeps its previous centre.
+        """
+        cdef Py_ssize_t c, j, empty = 0, d = self.rows.d
+        result = np.empty((self.k, d))
+        cdef const double* old = doubles(previous, self.k * d)
+        cdef double* new = doubles(result, self.k * d)
+        cdef const double* total
+        cdef double weight, shift = 0
+        for c in range(self.k):
+            total = self.sums + c * self.width
+            weight = sqrt(square(total, d)) if unit else total[d + WEIGHT]
+            empty += total[d + COUNT] == 0
+            if not weight > 1e-12 * total[d + WEIGHT]:
+                for j in range(d):
+                    new[j] = old[j]
+            else:
+                for j in range(d):
+                    new[j] = total[j] / weight
+                for j in range(d if self.anchor else 0):
+                    new[j] += self.anchor[j]
+                shift += distance(new, old, d)
+            new += d
+            old += d
+        return result, empty, shift
+
+    cdef void work(self, Py_ssize_t block, char* scratch) noexcept nogil:
+        cdef Py_ssize_t c, stripe = block // self.shares, share = block % self.shares
+        cdef Py_ssize_t start = self.count * stripe // self.stripes
+        cdef Py_ssize_t stop = self.count * (stripe + 1) // self.stripes
+        cdef Py_ssize_t low = self.k * share // self.shares
+        cdef Py_ssize_t high = self.k * (share + 1) // self.shares
+        cdef double* sums = self.sums
+        if stripe:
+            sums = self.partial + stripe * (self.k * self.width + 8)
+            for c in range(low, high):
+                memset(sums + c * self.width, 0, self.width * sizeof(double))
+        if self.moves or self.rows.starts or self.rows.d >= 64:
+            self.add_singly(sums, start, stop, low, high, <double*>scratch)
+        else:
+            self.add_batches(sums, start, stop, <double*>scratch)
+
+    cdef inline const double* anchored(
+        self, const double* x, Py_ssize_t count, double* out
+    ) noexcept nogil:
+        cdef Py_ssize_t i, j, d = self.rows.d
+        if not self.anchor:
+            return x
+        for i in range(count):
+            for j in range(d):
+                out[i * d + j] = x[i * d + j] - self.anchor[j]
+        return out
+
+    cdef void add_batches(
+        self, double* sums, Py_ssize_t start, Py_ssize_t stop, double* buffer
+    ) noexcept nogil:
+        cdef Py_ssize_t i, count, d = self.rows.d
+        cdef const double* x
+        cdef double* total
+        cdef double weight
+        while start < stop:
+            count = min(batch_rows(&self.rows), stop - start)
+            x = self.anchored(read_rows(&self.rows, start, count, buffer), count, buffer)
+            for i in range(start, start + count):
+                weight = weight_of(&self.rows, i)
+                if weight > 0:
+                    total = sums + self.labels[i] * (d + EXTRA)
+                    add_dense(total, x, d, weight, 1)
+                    add_extras(total + d, weight, square(x, d), 1)
+                x += d
+            start += count
+
+    cdef void add_singly(
+        self, double* sums, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t low, Py_ssize_t high,
+        double* buffer,
+    ) noexcept nogil:
+        """Apply the moves, or add the rows, from `start` to `stop` for clusters `low` to `high`."""
+        cdef Py_ssize_t i, j, d = self.rows.d, ahead = AHEAD if d < 64 else 1
+        cdef Move move
+        cdef Entries row
+        cdef const double* x = NULL
+        cdef double* total
+        cdef double weight, bulk, sign
+        cdef int32_t label
+        for i in range(start, stop):
+            if self.moves:
+                move = self.moves[i]
+                if i + ahead < stop and self.shares == 1:
+                    expect_row(&self.rows, self.moves[i + ahead].row)
+            else:
+                move.row, move.old, move.new = i, -1, self.labels[i]
+            weight = weight_of(&self.rows, move.row)
+            if not (weight > 0 and (low <= move.old < high or low <= move.new < high)):
+                continue
+            if self.rows.starts:
+                row = entries_of(&self.rows, move.row)
+                bulk = square(row.values, row.count)
+            else:
+                x = self.anchored(read_row(&self.rows, move.row, buffer), 1, buffer)
+                bulk = square(x, d)
+            for sign in (-1.0, 1.0):
+                label = move.old if sign < 0 else move.new
+                if low <= label < high:
+                    total = sums + label * self.width
+                    if self.rows.starts:
+                        for j in range(row.count):
+                            total[row.columns[j]] += sign * weight * row.values[j]
+                    else:
+                        add_dense(total, x, d, weight, sign)
+                    add_extras(total + d, weight, bulk, sign)

@@ -1,0 +1,145 @@
+"""Bisecting k-means: grow a binary tree of clusters, one split at a time."""
+
+from __future__ import annotations
+
+import heapq
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ckmeans.algorithms.flat import best_start
+from ckmeans.algorithms.lloyd import solve
+from ckmeans.algorithms.problem import Rules, Run
+from ckmeans.algorithms.seeding import Seeder
+from ckmeans.arrays import Array, Floats, Indices, Labels
+from ckmeans.assigners import nearest
+from ckmeans.metrics import Space
+from ckmeans.points import Points
+
+STRATEGIES = ("best_gain", "biggest_inertia", "largest_cluster")
+
+
+@dataclass
+class _Node:
+    rows: Indices
+    public: Array
+    cost: float
+    weight: float
+    size: int
+    halves: tuple[_Node, _Node] | None = None  # A trial split, kept until it is taken.
+
+
+class Tree(NamedTuple):
+    """Node 0 is the root, and split s makes nodes 2s + 1 and 2s + 2."""
+
+    children: Indices
+    centers: Array
+    costs: Floats
+    weights: Floats
+    sizes: Indices
+    leaves: Indices  # The node of each label, from left to right.
+    labels: Labels
+    n_iter: int  # The most that any split took.
+    converged: bool
+
+
+def grow(
+    points: Points,
+    k: int,
+    strategy: str,
+    seeder: Seeder,
+    n_init: int,
+    rules: Rules,
+    tol: float,
+    rng: np.random.Generator,
+) -> Tree:
+    """Split until there are k leaves. `tol` is relative to the variance of the cluster being split."""
+    rules.progress.stage("bisecting", k - 1)
+    first = points.read([0 if points.weights is None else points.weights.argmax()])
+    whole = solve(rules.assigner(points, 1), first, rules.but())
+    nodes = [_node(whole, 0, np.arange(points.n))]
+    children = np.full((2 * k - 1, 2), -1, np.intp)
+    n_iter, converged = 1, True
+
+    def rank(node: _Node) -> float:
+        if node.halves is not None and not (node.halves[0].weight and node.halves[1].weight):
+            return np.inf
+        if strategy == "largest_cluster":
+            return -node.size
+        # Until it is tried, a split's gain is bounded by the cluster's whole cost.
+        tried = node.halves if strategy == "best_gain" and node.halves else ()
+        return float(f"{sum(half.cost for half in tried) - node.cost:.9e}")  # Rounding ranks none.
+
+    queue = [(rank(nodes[0]), 0)]
+    while len(nodes) < 2 * k - 1:
+        node = nodes[number := heapq.heappop(queue)[1]]
+        if node.halves is None:
+            if node.cost > 0 and node.size > 1:
+                part = points.take(node.rows) if number else points
+                split_rules = rules.but(tolerance=tol * _variance(part, node, rules.space))
+                run, sides = best_start(rules.assigner(part, 2), seeder, n_init, split_rules, rng)
+                right = sides.astype(bool)
+                node.halves = _node(run, 0, node.rows[~right]), _node(run, 1, node.rows[right])
+                n_iter, converged = max(n_iter, run.n_iter), converged and run.converged
+            else:  # Equal rows: on the tie between equal centres they all go left.
+                left = _Node(node.rows, node.public, node.cost, node.weight, node.size)
+                node.halves = left, _Node(node.rows[:0], node.public, 0, 0, 0)
+            heapq.heappush(queue, (rank(node), number))
+            continue
+        children[number] = len(nodes), len(nodes) + 1
+        for half in node.halves:
+            heapq.heappush(queue, (rank(half), len(nodes)))
+            nodes.append(half)
+        node.rows = node.rows[:0].copy()
+        rules.progress.step()
+
+    leaves = leaves_of(children, k)
+    labels = np.empty(points.n, np.int32)
+    for label, leaf in enumerate(leaves):
+        labels[nodes[leaf].rows] = label
+    columns = ("public", "cost", "weight", "size")
+    centers, costs, weights, sizes = (np.array([getattr(n, c) for n in nodes]) for c in columns)
+    return Tree(children, centers, costs, weights, sizes, leaves, labels, n_iter, converged)
+
+
+def _node(run: Run, cluster: int, rows: Indices) -> _Node:
+    return _Node(rows, run.public[cluster], run.costs[cluster], run.weights[cluster], len(rows))
+
+
+def _variance(part: Points, node: _Node, space: Space) -> float:
+    if space.name == "euclidean":
+        return node.cost / node.weight / part.d
+    return part.summary().variance
+
+
+def leaves_of(children: Indices, k: int) -> Indices:
+    """Return, from left to right, the nodes that were leaves when there were k."""
+    leaves, stack, pairs = [], [0], children.tolist()
+    while stack:
+        left, right = pairs[node := stack.pop()]
+        if 0 < left < 2 * k - 1:
+            stack += [right, left]
+        else:
+            leaves.append(node)
+    return np.array(leaves, np.intp)
+
+
+def descend(
+    points: Points, space: Space, children: Indices, centers: Floats, leaves: Indices
+) -> Labels:
+    """Return the label of the leaf that each row reaches by taking the nearer child."""
+    label_of = dict(zip(leaves.tolist(), range(len(leaves)), strict=True))
+    if len(leaves) == 1:
+        return nearest(points, space, centers)
+    labels = np.empty(points.n, np.int32)
+    stack = [(0, np.arange(points.n))]
+    while stack:
+        node, rows = stack.pop()
+        if node in label_of:
+            labels[rows] = label_of[node]
+        elif len(rows):
+            part = points.take(rows) if node else points
+            right = nearest(part, space, centers[children[node]]).astype(bool)
+            stack += zip(children[node].tolist(), (rows[~right], rows[right]), strict=True)
+    return labels

@@ -1,0 +1,135 @@
+"""Proposals for refinement: which clusters to split, and which to merge to free a centre."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ckmeans._kernels import greedy
+from ckmeans.algorithms.lloyd import lloyd
+from ckmeans.algorithms.problem import Rules, Solution
+from ckmeans.arrays import Floats, Indices
+from ckmeans.assigners import between_pairs
+from ckmeans.metrics import Space
+from ckmeans.points import Points
+
+_SPLIT_ITERATIONS = 2
+_ROWS_PER_TRIAL, _FEWEST_TRIAL_ROWS = 64, 8000
+
+
+class Splits(NamedTuple):
+    clusters: Indices
+    halves: Floats  # Two centres for each cluster.
+    gains: Floats
+
+
+class Merges(NamedTuple):
+    """For each cluster: its nearest neighbour, and about what their union would add to the cost."""
+
+    partners: Indices
+    losses: Floats
+
+
+def try_splits(
+    points: Points, state: Solution, clusters: Indices, rules: Rules, rng: np.random.Generator
+) -> Splits:
+    """Split each of these clusters in two, all in the same few passes over their rows."""
+    space, run, count = rules.space, state.run, len(clusters)
+    group_of = np.full(len(run.centers), -1, np.int32)
+    group_of[clusters] = np.arange(count)
+    step = max(1, points.n // max(_ROWS_PER_TRIAL * len(run.centers), _FEWEST_TRIAL_ROWS))
+    first = int(rng.integers(step)) if step > 1 else 0
+    groups = group_of.take(state.labels[first::step])
+    rows = (groups >= 0).nonzero()[0]
+    centers = run.centers[clusters]
+    halves = centers.repeat(2, axis=0)
+    if not len(rows):
+        return Splits(clusters, halves.reshape(count, 2, -1), np.zeros(count))
+    part, groups = points.take(rows * step + first), groups[rows]
+    targets = rng.random(count) * run.costs[clusters]
+    gaps = space.gaps(part, centers, groups)
+    if step > 1 or space.spherical:
+        targets = rng.random(count) * np.bincount(groups, part.weigh(gaps), count)
+    drawn = greedy.draw_each(gaps, part.weights, groups, targets)
+    halves[1::2] = part.read(np.maximum(drawn, 0))
+    gains = run.costs[clusters] / 2
+    if space.euclidean:  # Other distances have no quick 2-means, so they start from the drawn row.
+        halves[::2] = space.project(2 * centers - halves[1::2], centers)
+        assigner = between_pairs(part, space, groups, count)
+        trial = rules.but(max_iter=_SPLIT_ITERATIONS, tolerance=0.0)
+        halves = lloyd(assigner, halves, trial)[1]
+        weights, apart = assigner.weights(), halves[::2] - halves[1::2]
+        gains = step * _joint(weights[::2], weights[1::2]) * (apart * apart).sum(axis=1)
+    return Splits(clusters, halves.reshape(count, 2, -1), gains * (drawn >= 0))
+
+
+def price_merges(points: Points, space: Space, centers: Floats, weights: Floats) -> Merges:
+    """Price each cluster's union with its neighbour by Ward's formula, which is exact for means."""
+    nearest, gaps = space.nearest_two(points.holding(centers, None), centers)
+    partners = np.where(nearest[:, 0] == np.arange(len(centers)), nearest[:, 1], nearest[:, 0])
+    return Merges(partners, _joint(weights, weights[partners]) * gaps[:, 1])
+
+
+def pair_up(
+    splits: Splits, merges: Merges, failures: Floats, count: int
+) -> list[tuple[int, int]]:
+    """Return (position in `splits`, cluster to merge away) for moves that share no cluster.
+
+    If some gain more than they lose, these are all of those; otherwise the `count` likeliest.
+    Clusters whose splits or merges (the two rows of `failures`) have failed rank lower.
+    """
+    gains = splits.gains / failures[0, splits.clusters]
+    losses = merges.losses * failures[1]
+    partners, cheapest = merges.partners.tolist(), ranked(losses).tolist()
+    moves: list[tuple[int, int]] = []
+    used: set[int] = set()
+    sure, skipped = False, 0
+    for split in ranked(-gains).tolist():
+        cluster = int(splits.clusters[split])
+        if cluster in used or not gains[split] > 0:
+            continue
+        for place in range(skipped, len(cheapest)):
+            merge = cheapest[place]
+            if merge in used or partners[merge] in used:
+                skipped += place == skipped
+            elif cluster not in (merge, partners[merge]):
+                break
+        else:
+            continue
+        pays = bool(gains[split] > losses[merge])
+        sure = sure or (pays and not moves)
+        if not pays and (sure or len(moves) >= count):
+            break
+        moves.append((split, merge))
+        used.update((cluster, merge, partners[merge]))
+    return moves
+
+
+def ranked(values: Floats) -> Indices:
+    """Sort at float32 precision, so that rounding seldom orders two equal values."""
+    scale = np.abs(values).max() or 1.0
+    return (values / scale).astype(np.float32).argsort(kind="stable")
+
+
+def apply(
+    state: Solution, space: Space, splits: Splits, merges: Merges, moves: list[tuple[int, int]]
+) -> tuple[Floats, list[int]]:
+    """Return the centres after the moves, and the clusters that they touch."""
+    old, weights = state.run.centers, state.run.weights
+    centers, touched = old.copy(), []
+    for split, freed in moves:
+        cluster, kept = splits.clusters[split], merges.partners[freed]
+        if weights[freed] > weights[kept]:
+            freed, kept = kept, freed
+        if space.euclidean and weights[freed] > 0:
+            share = weights[freed] / (weights[freed] + weights[kept])
+            centers[kept] += share * (old[freed] - old[kept])
+        centers[cluster], centers[freed] = splits.halves[split]
+        touched += [cluster, freed, kept]
+    return space.project(centers, old), touched
+
+
+def _joint(a: Floats, b: Floats) -> Floats:
+    joint: Floats = a * (b / np.maximum(a + b, 1e-300))
+    return joint

@@ -1,0 +1,170 @@
+"""Lower the cost of a converged clustering by moving centres to where they are needed more."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ckmeans._kernels import greedy
+from ckmeans.algorithms import moves
+from ckmeans.algorithms.lloyd import solve
+from ckmeans.algorithms.problem import Rules, Solution, improves
+from ckmeans.algorithms.sampling import summarise
+from ckmeans.arrays import Floats
+from ckmeans.assigners import LocalAssigner
+from ckmeans.points import Points
+
+_SUMMARY_PER_CLUSTER, _SMALLEST_SUMMARY = 256, 4096
+_NEIGHBOURS = 8
+_ROUND_PASSES = 5  # Proposing and measuring a round costs about as much as this many passes.
+_CLEAR_GAIN = 0.01  # A round that saves this share of the cost is not charged to the budget.
+
+Polish = Callable[[LocalAssigner, Solution, Rules], Solution]
+
+
+class Effort(NamedTuple):
+    """Limits that count work from the shape alone, so that every machine stops at the same point."""
+
+    share: float  # Of the work of the first run.
+    floor: float  # Work allowed on top, which matters for small data.
+    patience: float  # Failed single moves in a row, per square root of k.
+    trial_iterations: int
+    polish: Polish | None = None
+
+
+DEFAULT = Effort(share=0.5, floor=2e7, patience=2.0, trial_iterations=12)
+
+
+def pass_work(points: Points, k: int) -> float:
+    return points.n * (points.width + 4) * (1 + k / 32) + (k * points.d if points.sparse else 0)
+
+
+def refine(
+    assigner: LocalAssigner,
+    start: Solution,
+    rules: Rules,
+    rng: np.random.Generator,
+    effort: Effort = DEFAULT,
+) -> Solution:
+    """Return a converged solution that is no worse than `start`. This reuses the assigner."""
+    points, k, run = assigner.points, assigner.k, start.run
+    if k == 1 or run.cost == 0:
+        return start
+    rules.progress.stage("refining")
+    start = Solution(run, start.labels.copy())
+    budget = effort.share * (run.n_iter + _ROUND_PASSES) * pass_work(points, k)
+    budget += effort.floor if rules.space.name != "custom" else budget  # Python is slow to call.
+    trial = rules.but(dtype=np.float64, max_iter=min(rules.max_iter, effort.trial_iterations))
+    searched, first = assigner, start
+    size = max(_SUMMARY_PER_CLUSTER * k, _SMALLEST_SUMMARY)
+    if points.n > 3 * size and effort.polish is None:
+        sample = summarise(points, rules.space, run.centers, start.labels, size, rng)
+        searched = rules.assigner(points.take(*sample), k)
+        first = Solution(solve(searched, run.centers, rules.but()), searched.labels.copy())
+    search = _Search(searched, first, trial, rng, effort)
+    while budget > 0 and search.is_hopeful():
+        budget -= search.try_round()
+        rules.progress.step()
+    # A sample is fitted a little too well, so a slight gain on it promises nothing.
+    if search.best.run.cost >= first.run.cost * (1 if searched is assigner else 0.998):
+        return start
+    final = solve(assigner, search.best.run.centers, rules)
+    if not (final.converged and improves(final.cost, run.cost)):
+        return start
+    return Solution(final._replace(n_iter=run.n_iter), assigner.labels)
+
+
+class _Search:
+    """Rounds of several moves, of which a round is kept or dropped whole."""
+
+    def __init__(
+        self,
+        assigner: LocalAssigner,
+        start: Solution,
+        rules: Rules,
+        rng: np.random.Generator,
+        effort: Effort,
+    ) -> None:
+        self.assigner, self.points, self.k = assigner, assigner.points, assigner.k
+        self.rules, self.rng, self.effort = rules, rng, effort
+        self.best = start
+        self.count = max(1, self.k // 12)
+        self.failures = np.ones((2, self.k))
+        self.failed_in_a_row = 0
+        self.merges: moves.Merges | None = None
+        self.work = 0.0
+
+    def is_hopeful(self) -> bool:
+        return self.failed_in_a_row < self.effort.patience * self.k**0.5 and self.best.run.cost > 0
+
+    def try_round(self) -> float:
+        """Try some moves, and return the work to charge for it."""
+        before, self.work = self.best.run.cost, 0.0
+        centers, touched = self._propose()
+        trial = self._settle(centers, touched)
+        if improves(trial.run.cost, before):
+            self.best, self.merges = Solution(trial.run, trial.labels.copy()), None
+            self.failures[:, touched] = 1
+            if trial.run.cost < before * (1 - 1e-4) or self.effort.polish:
+                self.failed_in_a_row = 0
+            return 0 if trial.run.cost < before * (1 - _CLEAR_GAIN) else self.work
+        self.failed_in_a_row += self.count == 1
+        self.count = max(1, self.count // 2)
+        return self.work
+
+    def _propose(self) -> tuple[Floats, list[int]]:
+        run, space = self.best.run, self.rules.space
+        if self.merges is None:
+            self.merges = moves.price_merges(self.points, space, run.centers, run.weights)
+        if self.k > 2 and self.failed_in_a_row % 2 == 0:
+            clusters = moves.ranked(-run.costs / self.failures[0])[: max(4 * self.count, 8)]
+            splits = moves.try_splits(self.points, self.best, clusters, self.rules, self.rng)
+            if chosen := moves.pair_up(splits, self.merges, self.failures, self.count):
+                centers, touched = moves.apply(self.best, space, splits, self.merges, chosen)
+                self.failures[0, touched[::3]] *= 2
+                self.failures[1, touched[1::3] + touched[2::3]] *= 2
+                return centers, touched
+        return self._swap()
+
+    def _swap(self) -> tuple[Floats, list[int]]:
+        """Dissolve a cluster, likelier one of little use, and start another at a poorly served row."""
+        run, labels, points = self.best.run, self.best.labels, self.points
+        assert self.merges is not None
+        gaps = self.rules.space.gaps(points, run.centers, labels)
+        rows = greedy.draw(gaps, points.weights, self.rng.random(1))[0]
+        freed = int((self.rng.standard_exponential(self.k) * np.sqrt(self.merges.losses)).argmin())
+        centers = run.centers.copy()
+        centers[freed] = points.read(rows)[0]
+        return centers, [freed, int(labels[rows[0]]), int(self.merges.partners[freed])]
+
+    def _settle(self, centers: Floats, touched: list[int]) -> Solution:
+        """Run the loop from moved centres, on just their neighbourhood if that is small."""
+        run, points = self.best.run, self.points
+        if 3 * _NEIGHBOURS * len(touched) > self.k or points.n < 2000:
+            return self._solve(self.assigner, centers)
+        gaps = self.rules.space.gap_matrix(points.holding(run.centers[touched], None), run.centers)
+        reach = np.partition(gaps, _NEIGHBOURS, axis=1)[:, _NEIGHBOURS, None]
+        is_near = (gaps <= reach * (1 + 1e-9)).any(axis=0)
+        is_near[touched] = True
+        near, rows = np.flatnonzero(is_near), np.flatnonzero(is_near.take(self.best.labels))
+        local = self._solve(self.rules.assigner(points.take(rows), len(near)), centers[near])
+        self.work += points.n
+        # The other rows keep their centres, so this is the cost of a real clustering of all rows.
+        columns = {}
+        for name in ("centers", "costs", "weights", "sizes"):
+            columns[name] = getattr(run, name).copy()
+            columns[name][near] = getattr(local.run, name)
+        labels = self.best.labels.copy()
+        labels[rows] = near[local.labels]
+        return Solution(run._replace(cost=float(columns["costs"].sum()), **columns), labels)
+
+    def _solve(self, assigner: LocalAssigner, centers: Floats) -> Solution:
+        solution = Solution(solve(assigner, centers, self.rules), assigner.labels)
+        passes = solution.run.n_iter + _ROUND_PASSES
+        self.work += passes * pass_work(assigner.points, assigner.k)
+        if self.effort.polish is not None:
+            self.work += passes * (pass_work(assigner.points, assigner.k) + 20_000)
+            solution = self.effort.polish(assigner, solution, self.rules)
+        return solution

@@ -1,0 +1,51 @@
+"""Weighted samples that stand in for all rows while a search is guided."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ckmeans._kernels import greedy
+from ckmeans.arrays import Floats, Indices, Labels
+from ckmeans.metrics import Space
+from ckmeans.points import Points
+
+
+def draw_rows(points: Points, uniforms: Floats) -> Indices:
+    """Turn numbers in [0, 1) into rows, with chances in proportion to their weights."""
+    if points.weights is None:
+        return (uniforms * points.n).astype(np.intp)
+    return greedy.draw(points.weights, None, uniforms)[0]
+
+
+def plain_sample(points: Points, size: int, rng: np.random.Generator) -> tuple[Indices, Floats]:
+    """Return about `size` rows drawn by weight, and weights under which they stand for all."""
+    rows, counts = _tally(draw_rows(points, _strata(size, rng)))
+    return rows, counts * (points.total_weight() / size)
+
+
+def summarise(
+    points: Points,
+    space: Space,
+    centers: Floats,
+    labels: Labels,
+    size: int,
+    rng: np.random.Generator,
+) -> tuple[Indices, Floats]:
+    """Return about `size` rows and their weights, given a rough clustering of all rows.
+
+    Half the draws follow the rows' gaps and half are shared equally among the clusters. So a small
+    far group can expect many draws, whether or not it has a centre.
+    """
+    chances = space.gaps(points, centers, labels)
+    total = greedy.reweigh(chances, points.weights, labels, len(centers))
+    rows, counts = _tally(greedy.draw(chances, points.weights, _strata(size, rng))[0])
+    return rows, counts * (total / size) / chances[rows]
+
+
+def _strata(size: int, rng: np.random.Generator) -> Floats:
+    return np.minimum((np.arange(size) + rng.random(size)) / size, 1 - 2**-53)
+
+
+def _tally(ascending: Indices) -> tuple[Indices, Indices]:
+    starts = np.flatnonzero(np.diff(ascending, prepend=-1))
+    return ascending[starts], np.diff(starts, append=len(ascending))

@@ -1,0 +1,125 @@
+"""Starting centres."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from ckmeans import _kernels
+from ckmeans._kernels import greedy
+from ckmeans.algorithms.sampling import draw_rows, plain_sample, summarise
+from ckmeans.arrays import Array, Floats, Indices
+from ckmeans.assigners import nearest
+from ckmeans.assigners.bounds import codes_of
+from ckmeans.metrics import Space
+from ckmeans.points import Points
+from ckmeans.progress import SILENT, Progress
+
+# Takes embedded rows, k and a generator; returns embedded centres.
+Seeder = Callable[[Points, int, "np.random.Generator"], Floats]
+NAMES = ("k-means++", "random", "box")
+
+_SAMPLE_PER_CLUSTER, _SMALLEST_SAMPLE = 32, 1024
+_MOST_CANDIDATES, _MOST_VALUES = 512, 1 << 22
+
+
+def named_seeder(name: str, space: Space, progress: Progress = SILENT) -> Seeder:
+    def seed(points: Points, k: int, rng: np.random.Generator) -> Floats:
+        if name == "box":
+            return in_box(points, space, k, rng)
+        if name == "random":
+            return points.read(random_rows(points, k, rng))
+        return points.read(plusplus(points, space, k, rng, progress=progress))
+
+    return seed
+
+
+def in_box(points: Points, space: Space, k: int, rng: np.random.Generator) -> Floats:
+    """Draw centres uniformly from the bounding box of the embedded rows that have weight."""
+    if points.weights is not None and not points.weights.all():
+        points = points.take(np.flatnonzero(points.weights))
+    summary = points.summary()
+    centers = rng.uniform(summary.low, summary.high, (k, points.d))
+    return space.project(centers, points.read(np.zeros(k, np.intp)))
+
+
+def random_rows(points: Points, k: int, rng: np.random.Generator) -> Indices:
+    """Draw k different rows by weight. If too few have any, some are drawn again."""
+    if points.weights is None:
+        return np.resize(rng.choice(points.n, min(k, points.n), replace=False), k).astype(np.intp)
+    rows = np.flatnonzero(points.weights)
+    if len(rows) > k:
+        arrivals = np.log(rng.standard_exponential(len(rows))) - np.log(points.weights[rows])
+        rows = rows[np.sort(np.argpartition(arrivals, k)[:k])]
+    return np.resize(rows, k)
+
+
+def plusplus(
+    points: Points,
+    space: Space,
+    k: int,
+    rng: np.random.Generator,
+    trials: int | None = None,
+    progress: Progress = SILENT,
+) -> Indices:
+    """Return the rows of greedy k-means++, run on a weighted summary when rows are plentiful."""
+    trials = trials or 2 + int(math.log(k))
+    size = max(_SAMPLE_PER_CLUSTER * k, _SMALLEST_SAMPLE)
+    if k == 1 or points.n < 3 * size:
+        progress.stage("seeding", k)
+        return _greedy(points, space, k, rng, trials, progress)
+    progress.stage("seeding", 2 * k)
+    rows, weights = plain_sample(points, size // 4, rng)
+    pilot = points.read(rows[_greedy(points.take(rows, weights), space, k, rng, 2, progress)])
+    rows, weights = summarise(points, space, pilot, nearest(points, space, pilot), size, rng)
+    return rows[_greedy(points.take(rows, weights), space, k, rng, trials, progress)]
+
+
+def _greedy(
+    points: Points, space: Space, k: int, rng: np.random.Generator, trials: int, progress: Progress
+) -> Indices:
+    """Draw `trials` candidates for each centre by their gap, and take the best.
+
+    Once there are many centres, one more changes few gaps. So a single pass then serves several,
+    each the best that remains of their pooled candidates.
+    """
+    chosen: list[int] = draw_rows(points, rng.random(1)).tolist()
+    gaps = space.gaps(points, points.read(chosen))
+    progress.step()
+    most = min(_MOST_CANDIDATES, _MOST_VALUES // points.d)
+    while len(chosen) < k:
+        wanted = max(1, min(len(chosen) // 6, k - len(chosen), most // trials))
+        # The first few of very many centres cost most to compare, and matter least.
+        count = wanted * (trials if 16 * len(chosen) > k else min(trials, 2))
+        candidates = greedy.draw(gaps, points.weights, rng.random(count))[0]
+        if not len(candidates):  # Every row with weight is a centre already.
+            break
+        offers = _offers(points, space, points.read(candidates), gaps, k)
+        taken = greedy.take_best(offers, len(candidates), wanted, gaps, points.weights)
+        gaps[candidates[taken or [0]]] = 0  # A custom distance from a row to itself may not be.
+        chosen += candidates[taken or [0]].tolist()
+        progress.step(len(taken))
+    if len(chosen) < k:
+        spare = np.flatnonzero(points.weigh(np.ones(points.n)))
+        chosen += np.setdiff1d(spare[:k], chosen).tolist()
+    return np.resize(np.array(chosen, np.intp), k)
+
+
+def _offers(points: Points, space: Space, candidates: Floats, gaps: Floats, k: int) -> Array:
+    """List each pair of a row and a candidate that is nearer to it than its centre."""
+    if space.euclidean and not points.sparse:
+        codes = codes_of(points, k, eight=points.d >= 32)
+        return _kernels.offers.find(points.pool, points.source, candidates, gaps, *codes)
+    parts, step = [], _MOST_VALUES // len(candidates)
+    for start in range(0, points.n, step):
+        rows = np.arange(start, min(start + step, points.n))
+        matrix = space.gap_matrix(points.take(rows), candidates)
+        pairs = np.flatnonzero(matrix < gaps[rows, None])
+        offers = np.empty(len(pairs), greedy.OFFER)
+        offers["row"], offers["candidate"] = np.divmod(pairs, len(candidates))
+        offers["row"] += start
+        offers["cost"] = matrix.ravel()[pairs]
+        parts.append(offers)
+    return np.concatenate(parts)

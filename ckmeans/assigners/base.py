@@ -1,0 +1,132 @@
+"""What the convergence loop asks of an assigner, and the parts that assigners share."""
+
+from __future__ import annotations
+
+import abc
+from typing import NamedTuple
+
+import numpy as np
+
+from ckmeans import _kernels
+from ckmeans._kernels.passes import Pass
+from ckmeans.arrays import Array, Floats, Labels
+from ckmeans.metrics import Space
+from ckmeans.points import Points
+
+
+class Strays(NamedTuple):
+    """Rows that are far from their centres."""
+
+    gaps: Floats
+    rows: Floats
+    weights: Floats
+    labels: Array
+
+    def farthest(self, count: int) -> Strays:
+        """Keep the farthest few. Of equal gaps only one stays, since the rows may be equal."""
+        kept = np.unique(self.gaps, return_index=True)[1][::-1][:count]
+        return Strays(*(column[kept] for column in self))
+
+
+class Assigner(abc.ABC):
+    """Holds the labels of some rows among k centres."""
+
+    space: Space
+
+    @abc.abstractmethod
+    def assign(self, centers: Floats) -> int:
+        """Label each row with its nearest centre, and return 0 only if no label changed."""
+
+    @abc.abstractmethod
+    def update(self, centers: Floats) -> tuple[Floats, int, float]:
+        """Return the labels' own centres, the count of empty clusters, and the squared shift."""
+
+    @abc.abstractmethod
+    def weights(self) -> Floats:
+        """Return each cluster's weight under the current labels."""
+
+    @abc.abstractmethod
+    def strays(self, centers: Floats, count: int) -> Strays:
+        """Return up to `count` weighted rows that would gain most from a centre of their own."""
+
+    @abc.abstractmethod
+    def cluster_costs(self, centers: Floats) -> Floats:
+        """Return three rows: each cluster's weighted cost, its weight and its number of rows."""
+
+
+class LocalAssigner(Assigner):
+    """An assigner of rows in this process. Each pass overwrites `labels`."""
+
+    labels: Labels
+
+    def __init__(self, points: Points, space: Space, k: int) -> None:
+        self.points, self.space, self.k = points, space, k
+
+    def weights(self) -> Floats:
+        return np.bincount(self.labels, self.points.weights, self.k).astype(np.float64)
+
+    def cluster_costs(self, centers: Floats) -> Floats:
+        return self.space.cluster_costs(self.points, centers, self.labels)
+
+    def strays(self, centers: Floats, count: int) -> Strays:
+        points = self.points
+        gaps = self.space.gaps(points, centers, self.labels)
+        if points.weights is not None:
+            gaps[points.weights == 0] = 0
+        spare = max(points.n - 16 * count - 64, 0)
+        rows = np.argpartition(gaps, spare)[spare:]
+        rows = rows[gaps[rows] > 0]
+        rows = rows[np.unique(gaps[rows], return_index=True)[1][::-1][:count]]
+        if len(rows):
+            lengths = np.square(centers[self.labels[rows]]).sum(axis=1)
+            if (points.take(rows).errors(centers, self.labels[rows]) < 1e-14 * lengths).any():
+                rows = rows[self._varied()[self.labels[rows]]]
+        values = points.read(rows) if len(rows) else np.empty((0, points.d))
+        weights = np.ones(len(rows)) if points.weights is None else points.weights[rows]
+        return Strays(gaps[rows], values, weights, self.labels[rows])
+
+    def _varied(self) -> Array:
+        """Say which clusters hold unequal rows. The mean of equal rows can miss them by rounding."""
+        points, samples = self.points, np.zeros(self.k, np.intp)
+        weighted = np.flatnonzero(points.weigh(np.ones(points.n)))
+        samples[self.labels[weighted]] = weighted
+        errors = points.weigh(points.errors(points.read(samples), self.labels))
+        return np.bincount(self.labels, errors, self.k) > 0
+
+    def _shifted(self, old: Floats, new: Floats) -> tuple[Floats, int, float]:
+        return new, self.k - int(np.count_nonzero(self.weights())), np.square(new - old).sum()
+
+
+class MeanAssigner(LocalAssigner):
+    """Runs a compiled pass, and keeps the clusters' sums from the rows that moved."""
+
+    def __init__(self, points: Points, space: Space, k: int, kernel: Pass) -> None:
+        super().__init__(points, space, k)
+        self.kernel, self.labels = kernel, kernel.labels
+        self._totals: _kernels.totals.Totals | None = None
+        self._behind = False
+
+    def assign(self, centers: Floats) -> int:
+        if self._behind:  # The next pass overwrites the list of moves.
+            self.totals()
+        moved = self.kernel.run(self.points.pool, centers)
+        if self.kernel.failed:
+            self.points.reject()
+        self._behind = moved > 0 and self._totals is not None
+        return moved
+
+    def totals(self) -> _kernels.totals.Totals:
+        points = self.points
+        if self._totals is None:
+            self._totals = _kernels.totals.Totals(points.source, self.k, points.anchor)
+            self._totals.recount(points.pool, self.labels)
+        elif self._behind:
+            self._totals.follow(points.pool, self.kernel)
+        self._behind = False
+        return self._totals
+
+    def update(self, centers: Floats) -> tuple[Floats, int, float]:
+        return self.totals().means(centers, self.space.spherical)
+
+    def weights(self) -> Floats:
+        return self.totals().weights

@@ -1,0 +1,68 @@
+"""Policy for wide rows: how many bits their codes have, and when bounds are worth keeping."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ckmeans import _kernels
+from ckmeans.arrays import Array, Floats
+from ckmeans.assigners.base import MeanAssigner
+from ckmeans.metrics import Space
+from ckmeans.points import Points
+
+_PILOT_ROWS = 96
+
+
+class Codes(NamedTuple):
+    eight: bool
+    store: Array
+
+
+def codes_of(points: Points, k: int, keep: bool = True, eight: bool = True) -> Codes:
+    """Return the rows' shared store of codes. It leaves room for bounds, or half the allowance."""
+    bounds = _kernels.bounds
+    codes: Codes | None = points.cache.get("codes")
+    if codes is None or (codes.eight and not eight):
+        eight &= bounds.EIGHT_BITS
+        room = max(points.memory - points.n * bounds.bounds_size(k), points.memory // 2)
+        size = min(bounds.store_size(points.n, points.d, eight), room if keep else 0)
+        codes = Codes(eight, np.zeros(max(size, bounds.store_size(0, points.d, eight)), np.uint8))
+        if keep:
+            points.cache["codes"] = codes
+    return codes
+
+
+class BoundsAssigner(MeanAssigner):
+    """Screens with 8-bit codes where the processor has them, until they prove too coarse."""
+
+    kernel: _kernels.bounds.Bounds
+
+    def __init__(self, points: Points, space: Space, k: int, reused: bool, bounded: bool) -> None:
+        self._reused, self._wants_bounds = reused, reused and bounded
+        self._codes = codes_of(points, k, reused)
+        super().__init__(points, space, k, _kernels.bounds.Bounds(points.source, k, *self._codes))
+
+    def assign(self, centers: Floats) -> int:
+        kernel, points = self.kernel, self.points
+        if self._codes.eight and self._too_coarse(centers):
+            self._codes = codes_of(points, self.k, self._reused, eight=False)
+            kernel.recode(*self._codes)
+        # While many rows still move, so do the centres, and bounds would cost more than they save.
+        if self._wants_bounds and kernel.passes > 0 and kernel.moved < points.n * points.d / 400:
+            self._wants_bounds = False
+            kernel.keep_bounds(max(points.memory - self._codes.store.nbytes, 0))
+        return super().assign(centers)
+
+    def _too_coarse(self, centers: Floats) -> bool:
+        """Say whether rechecks in float64 cost more than 16-bit codes would."""
+        kernel, points, rows = self.kernel, self.points, self.points.n
+        if kernel.passes == 0:
+            if rows < 50 * _PILOT_ROWS:
+                return False
+            sample = points.take(np.arange(_PILOT_ROWS) * (rows // _PILOT_ROWS))
+            kernel = _kernels.bounds.Bounds(sample.source, self.k, *codes_of(sample, self.k, False))
+            kernel.run(points.pool, centers)
+            rows = _PILOT_ROWS
+        return kernel.rechecks > rows * 0.4 + kernel.rescans * self.k / 100

@@ -1,0 +1,80 @@
+"""The rule that picks an assigner. It changes the speed, never the labels.
+
+The crossovers come from `python -m benchmarks sweep`.
+"""
+
+from __future__ import annotations
+
+from ckmeans import _kernels
+from ckmeans._kernels.passes import Pass
+from ckmeans.arrays import Floats, Labels
+from ckmeans.assigners.base import LocalAssigner, MeanAssigner
+from ckmeans.assigners.bounds import BoundsAssigner
+from ckmeans.assigners.others import CustomAssigner, ManhattanAssigner
+from ckmeans.metrics import CustomSpace, ManhattanSpace, Space
+from ckmeans.points import Points
+
+ALGORITHMS = ("auto", "lloyd", "elkan", "tree")
+_WIDEST_CODED = 1 << 22  # Past this, the codes' error bound does not hold.
+
+
+def pick(
+    points: Points, space: Space, k: int, algorithm: str = "auto", reused: bool = True
+) -> LocalAssigner:
+    """Return an assigner, for many passes if it is to be `reused` and otherwise for one."""
+    if isinstance(space, CustomSpace):
+        return CustomAssigner(points, space, k)
+    if isinstance(space, ManhattanSpace):
+        return ManhattanAssigner(points, space, k)
+    n, d = points.n, points.d
+    kernel: Pass
+    if points.sparse:
+        kernel = _kernels.pairwise.Nearest(points.source, k, False)
+    elif d > _WIDEST_CODED or (algorithm == "auto" and (n < 12 or n * k * (d + 16) < 3000)):
+        kernel = _kernels.scan.Direct(points.source, k)
+    elif (
+        algorithm == "tree" or (algorithm == "auto" and _tree_pays(n, d, k, reused))
+    ) and _has_tree(points, k):
+        kernel = _kernels.tree.Filter(points.source, k, points.cache["tree"])
+    elif algorithm == "elkan" or _codes_pay(d, k):
+        return BoundsAssigner(points, space, k, reused, algorithm != "lloyd")
+    else:
+        kernel = _kernels.scan.Scan(points.source, k, points.memory if reused else 0)
+    return MeanAssigner(points, space, k, kernel)
+
+
+def nearest(points: Points, space: Space, centers: Floats, algorithm: str = "auto") -> Labels:
+    """Return the labels of one pass."""
+    assigner = pick(points, space, len(centers), algorithm, reused=False)
+    assigner.assign(centers)
+    return assigner.labels
+
+
+def between_pairs(points: Points, space: Space, groups: Labels, n_groups: int) -> MeanAssigner:
+    """Return an assigner that gives a row of group g the nearer of centres 2g and 2g + 1."""
+    kernel = _kernels.halves.Halves(points.source, 2 * n_groups, groups)
+    return MeanAssigner(points, space, 2 * n_groups, kernel)
+
+
+def _tree_pays(n: int, d: int, k: int, reused: bool) -> bool:
+    if reused:
+        return d <= 12 and n >= 2000 and k >= (24 if d <= 4 else 48)
+    return d <= 4 and n >= 10_000 and k >= 400
+
+
+def _codes_pay(d: int, k: int) -> bool:
+    return d >= 48 or (d > 12 and d * k >= 3000)
+
+
+def _has_tree(points: Points, k: int) -> bool:
+    """Build the rows' shared tree if it fits in the allowance."""
+    if "tree" not in points.cache:
+        leaf_rows = min(max(points.n // (4 * k), 48), 192)
+        depth = min((points.n // (2 * leaf_rows)).bit_length(), 20)
+        if points.n >= 2**31 - 2**26:
+            return False
+        # Its row numbers and labels count among the few tens of bytes that every row may take.
+        if _kernels.planting.Tree.size(points.n, points.d, depth) > points.memory + 24 * points.n:
+            return False
+        points.cache["tree"] = _kernels.planting.Tree(points.pool, points.source, depth)
+    return True

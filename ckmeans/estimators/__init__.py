@@ -1,0 +1,1 @@
+"""Parameters, fitted attributes, scikit-learn's protocol and saving."""

@@ -1,0 +1,150 @@
+"""What every fitted set of centres can do."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ckmeans.algorithms.problem import Run
+from ckmeans.arrays import Array, Floats, Labels
+from ckmeans.assigners import nearest
+from ckmeans.estimators import parameters
+from ckmeans.estimators.columns import NamedColumns
+from ckmeans.estimators.task import pool_for
+from ckmeans.exceptions import ConvergenceWarning, warn
+from ckmeans.metrics import Space, space_for
+from ckmeans.points import Points, is_dask, to_points
+
+
+class CenterModel(NamedColumns):
+    """The base of KMeans, BisectingKMeans and MiniBatchKMeans."""
+
+    metric: Any
+    max_iter: int
+    max_memory: float | None
+
+    labels_: Labels
+    inertia_: float
+    n_iter_: int
+    converged_: bool
+    cluster_sizes_: Array
+    cluster_weights_: Floats
+    cluster_sse_: Floats
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        raise NotImplementedError
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Labels:
+        """Fit, and return the rows' labels."""
+        labels: Labels = self.fit(X, sample_weight=sample_weight).labels_
+        return labels
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """Fit, and return the rows' distances to every centre."""
+        return self.fit(X, sample_weight=sample_weight).transform(X)
+
+    def predict(self, X: Any) -> Labels:
+        """Return each row's cluster."""
+        if is_dask(X):
+            labels: Labels = self._partitioned().predict(self, X)
+            return labels
+        with self._query(X) as (_, points, space, centers):
+            return self._labels(points, space, centers)
+
+    def assign(self, X: Any) -> tuple[Labels, Floats]:
+        """Return each row's cluster, and its squared distance to that centre.
+
+        Under other metrics the second array is what the row would add to `inertia_`.
+        """
+        if is_dask(X):
+            pair: tuple[Labels, Floats] = self._partitioned().assign(self, X)
+            return pair
+        with self._query(X) as (_, points, space, centers):
+            labels = self._labels(points, space, centers)
+            return labels, space.costs(points, centers, labels)
+
+    def transform(self, X: Any) -> Any:
+        """Return the distance from each row to each centre."""
+        if is_dask(X):
+            return self._partitioned().transform(self, X)
+        return self._as_output(self._distances(X), X)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return minus the inertia of these rows."""
+        if is_dask(X):
+            return float(self._partitioned().score(self, X, sample_weight))
+        with self._query(X, sample_weight) as (given, points, space, centers):
+            labels = self._labels(points, space, centers)
+            costs = space.cluster_costs(points.changed(weights=given.weights), centers, labels)[0]
+            return -float(costs.sum()) * given.weight_unit
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import TransformerTags
+
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags = TransformerTags(preserves_dtype=["float64", "float32"])
+        tags.input_tags.sparse = self.metric in ("euclidean", "cosine")
+        return tags
+
+    def _distances(self, X: Any) -> Array:
+        with self._query(X) as (given, points, space, centers):
+            dtype = np.result_type(given.dtype, self.cluster_centers_.dtype)
+            return space.distances(points, centers, _allocate((points.n, len(centers)), dtype))
+
+    def _labels(self, points: Points, space: Space, centers: Floats) -> Labels:
+        return space.final_labels(points, nearest(points, space, centers))
+
+    def _partitioned(self) -> Any:
+        from ckmeans.estimators import partitioned  # It imports Dask.
+
+        self._check_fitted()
+        return partitioned
+
+    @contextlib.contextmanager
+    def _query(
+        self, X: Any, sample_weight: Any = None
+    ) -> Iterator[tuple[Points, Points, Space, Floats]]:
+        """Give the rows as they came and embedded, their space, and the embedded centres."""
+        self._check_fitted()
+        space = space_for(self.metric)
+        with pool_for(self) as pool:
+            given = to_points(X, sample_weight, pool, parameters.memory(self.max_memory))
+            self._check_columns(given.d, given.names)
+            if self.cluster_centers_.shape[1:] != (given.d,) or not len(self.cluster_centers_):
+                raise ValueError(f"cluster_centers_ must have one or more rows of {given.d} values")
+            yield given, space.embed(given), space, space.embed_centers(self.cluster_centers_)
+
+    def _record(self, run: Run, labels: Any) -> None:
+        self.cluster_centers_, self.labels_, self.inertia_ = run.public, labels, run.cost
+        self.n_iter_, self.converged_ = run.n_iter, run.converged
+        self.cluster_sse_, self.cluster_weights_ = run.costs, run.weights
+        self.cluster_sizes_ = run.sizes.astype(np.int64)
+
+    def _warn_if_unfinished(self, run: Run) -> None:
+        if not run.converged:
+            warn(
+                f"{type(self).__name__} stopped at max_iter={self.max_iter} before it converged",
+                ConvergenceWarning,
+            )
+        if (used := np.count_nonzero(run.weights)) < len(run.weights):
+            warn(
+                f"only {used} of {len(run.weights)} clusters are used; X may have fewer distinct "
+                "rows with weight than clusters",
+                ConvergenceWarning,
+            )
+
+
+def _allocate(shape: tuple[int, int], dtype: np.dtype[Any]) -> Array:
+    """Return an empty result, or refuse one larger than memory before any of it is written."""
+    size = shape[0] * shape[1] * dtype.itemsize
+    with contextlib.suppress(MemoryError):
+        if os.name != "posix" or size < os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
+            return np.empty(shape, dtype)
+    raise MemoryError(
+        f"transform would need {size / 2**30:,.1f} GiB for {shape[0]:,} x {shape[1]:,} distances: "
+        "pass fewer rows at a time, or use assign for the nearest centre only"
+    )

@@ -1,0 +1,83 @@
+"""choose_k."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ckmeans.algorithms import choose_k as search
+from ckmeans.arrays import Array
+from ckmeans.estimators import parameters
+from ckmeans.estimators.kmeans import KMeans
+from ckmeans.estimators.task import prepare
+from ckmeans.exceptions import ChoiceWarning, warn
+
+
+@dataclass(frozen=True)
+class KChoice:
+    """`scores` has equal-length arrays "k", "sse", "calinski_harabasz", "silhouette" and "bic"."""
+
+    best_k: int
+    model: KMeans
+    criterion: str
+    scores: dict[str, Array]
+    notes: list[str]
+
+
+def choose_k(
+    X: Any,
+    candidates: Iterable[int] = range(2, 21),
+    *,
+    criterion: str = "calinski_harabasz",
+    sample_weight: Any = None,
+    **params: Any,
+) -> KChoice:
+    """Fit `KMeans(k, **params)` for each candidate below the number of rows, and pick the best.
+
+    `criterion` is "calinski_harabasz", "silhouette" (simplified) or "bic", which alone can pick 1.
+    If the best k is at an end of the range or the data shows no groups, `notes` says so and a
+    ChoiceWarning is issued.
+    """
+    parameters.one_of("criterion", criterion, search.CRITERIA)
+    model = KMeans(**params)
+    if not (isinstance(model.init, str) or callable(model.init)):
+        raise ValueError("init must be a name or a function, since each k needs other centres")
+    asked = sorted({parameters.whole("each candidate", k) for k in candidates})
+    n_init = parameters.starts(model.n_init, model.init, 10)
+    refinement = parameters.refinement(model.refine, model.init)
+    with prepare(model, X, sample_weight, min(asked, default=1)) as task:
+        points, rules, given = task.points, task.rules, task.given
+        if not rules.space.euclidean:
+            raise ValueError(
+                f"the scores for k rest on squared Euclidean distances, so they have no meaning "
+                f"for the {rules.space.name} metric"
+            )
+        n = given.n if given.weights is None else np.count_nonzero(given.weights)
+        ks = [k for k in asked if k < n and k <= points.n]
+        if max(ks, default=0) < (1 if criterion == "bic" else 2):
+            raise ValueError(f"{criterion} needs a candidate from 2 to {n - 1}, for {n} rows")
+        rows, best, highest = [], None, -np.inf
+        fits = search.fit_each(points, ks, task.seeder, n_init, refinement, rules, task.rng)
+        for k, solution in zip(ks, fits, strict=True):
+            scores = search.score(points, rules.space, solution, n)
+            rows.append({"k": k, "sse": solution.run.cost * given.weight_unit, **scores})
+            if scores[criterion] > highest:
+                best, highest = solution, scores[criterion]
+        assert best is not None
+        best_k = model.n_clusters = len(best.run.centers)
+        notes = []
+        if best_k == 1 or not search.shows_groups(points, rules.space, best, rules, task.rng):
+            notes.append("The data shows no clear groups: one even cloud would cluster as tightly.")
+        if len(ks) > 1 and best_k in (ks[0], ks[-1]) and best_k > 1:
+            end = "smallest" if best_k == ks[0] else "largest"
+            notes.append(f"The best k, {best_k}, is at an end of the range: the {end} tried.")
+        model._record(*task.for_caller(best))
+    model._note_columns(given.d, given.names)
+    model._warn_if_unfinished(best.run)
+    for note in notes:
+        warn(note, ChoiceWarning)
+    columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+    return KChoice(best_k, model, criterion, columns, notes)

@@ -1,0 +1,152 @@
+"""MiniBatchKMeans."""
+
+from __future__ import annotations
+
+import math
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from ckmeans.algorithms import minibatch
+from ckmeans.algorithms.problem import Run, Solution
+from ckmeans.arrays import Floats, Labels
+from ckmeans.assigners import nearest
+from ckmeans.estimators import parameters
+from ckmeans.estimators.centers import CenterModel
+from ckmeans.estimators.task import Task, prepare
+from ckmeans.points import column_names
+
+
+class MiniBatchKMeans(CenterModel):
+    """Approximate centres from random batches, or from a stream through `partial_fit`.
+
+    Parameters
+    ----------
+    batch_size
+        Rows in a batch.
+    max_iter
+        The most epochs, each of as many sampled rows as X has.
+    tol, max_no_improvement
+        Stop early when a batch shifts the centres by less than `tol`, as in KMeans, or when this
+        many batches bring no new low in the smoothed cost. 0 and None turn these off.
+    n_init, init_size
+        The number of starts ("auto": 1 for k-means++ or an array, otherwise 3), and the rows on
+        which they are compared (by default three batches).
+    reassignment_ratio
+        A centre that has won less than this share of the heaviest one's weight is moved.
+    compute_labels
+        False skips the last pass, and so `labels_`, `inertia_` and the per-cluster attributes.
+    metric
+        "euclidean", "cosine" or "haversine": those whose centres are running means.
+
+    The other parameters are those of KMeans.
+
+    Attributes
+    ----------
+    n_steps_, weight_seen_
+        The batches taken, and the weight that each centre has won in them.
+
+    The other attributes are those of KMeans. After `partial_fit` they describe its batch.
+    """
+
+    n_steps_: int
+    weight_seen_: Floats
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        max_iter: int = 100,
+        batch_size: int = 1024,
+        verbose: int = 0,
+        compute_labels: bool = True,
+        random_state: Any = None,
+        tol: float = 0.0,
+        max_no_improvement: int | None = 10,
+        init_size: int | None = None,
+        n_init: int | str = "auto",
+        reassignment_ratio: float = 0.01,
+        metric: Any = "euclidean",
+        n_threads: int | None = None,
+        max_memory: float | None = None,
+    ) -> None:
+        self.n_clusters, self.init, self.max_iter = n_clusters, init, max_iter
+        self.batch_size, self.verbose, self.compute_labels = batch_size, verbose, compute_labels
+        self.random_state, self.tol, self.max_no_improvement = random_state, tol, max_no_improvement
+        self.init_size, self.n_init, self.reassignment_ratio = init_size, n_init, reassignment_ratio
+        self.metric, self.n_threads, self.max_memory = metric, n_threads, max_memory
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> MiniBatchKMeans:
+        """Learn centres from random batches of X, then label every row."""
+        k = parameters.whole("n_clusters", self.n_clusters)
+        patience = parameters.whole_or_none("max_no_improvement", self.max_no_improvement, 0)
+        with prepare(self, X, sample_weight, k, merge=False) as task:
+            size = min(parameters.whole("batch_size", self.batch_size), task.points.n)
+            stream = self._start(task, k)
+            converged = minibatch.learn(stream, task.points, size, patience, task.rules, task.rng)
+            run = self._keep(task, stream, math.ceil(stream.n_steps * size / task.points.n), converged)
+        self._note_columns(task.given.d, task.given.names)
+        self._warn_if_unfinished(run)
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> MiniBatchKMeans:
+        """Learn from one more batch. The first must have at least `n_clusters` rows."""
+        k = parameters.whole("n_clusters", self.n_clusters)
+        is_first = not self.__sklearn_is_fitted__()
+        if not is_first and np.ndim(X) == 2:
+            self._check_columns(np.shape(X)[1], column_names(X))
+        with prepare(self, X, sample_weight, k if is_first else 1, merge=False) as task:
+            if is_first:
+                stream = self._start(task, k)
+                self._note_columns(task.given.d, task.given.names)
+            else:
+                task.rules.dtype = self.cluster_centers_.dtype.type
+                centers = task.rules.space.embed_centers(self.cluster_centers_)
+                stream = self._stream(task, centers, self.weight_seen_, self.n_steps_)
+                if isinstance(self.random_state, Integral):  # Else each batch would draw the same.
+                    task.rng = np.random.default_rng([int(self.random_state), self.n_steps_])
+            stream.step(task.points, task.rng)
+            self._keep(task, stream, 1, converged=False)
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Labels:
+        """Fit, and return the rows' labels."""
+        self.fit(X, sample_weight=sample_weight)
+        return self.labels_ if self.compute_labels else self.predict(X)
+
+    def _start(self, task: Task, k: int) -> minibatch.Stream:
+        n_init = parameters.starts(self.n_init, self.init, 3)
+        size = parameters.whole_or_none("init_size", self.init_size)
+        size = max(size or 3 * parameters.whole("batch_size", self.batch_size), 3 * k)
+        stream = self._stream(task, np.empty(0), np.zeros(k), 0)
+        stream.centers = minibatch.first_centers(
+            task.points, k, task.seeder, n_init, size, task.rules, task.rng
+        )
+        return stream
+
+    def _stream(self, task: Task, centers: Floats, seen: Floats, n_steps: int) -> minibatch.Stream:
+        space = task.rules.space
+        if not space.euclidean:
+            raise ValueError(
+                f"MiniBatchKMeans keeps running means, which are not the {space.name} metric's "
+                "centres: use KMeans"
+            )
+        ratio = parameters.amount("reassignment_ratio", self.reassignment_ratio)
+        return minibatch.Stream(space, centers, seen, ratio, n_steps)
+
+    def _keep(self, task: Task, stream: minibatch.Stream, n_iter: int, converged: bool) -> Run:
+        public, centers = task.rules.publish(stream.centers)
+        self.n_steps_, self.weight_seen_ = stream.n_steps, stream.weights
+        if not self.compute_labels:
+            self.cluster_centers_, self.n_iter_, self.converged_ = public, n_iter, converged
+            for name in ("labels_", "inertia_", "cluster_sse_", "cluster_weights_", "cluster_sizes_"):
+                vars(self).pop(name, None)
+            unknown = np.empty(0)
+            return Run(public, centers, n_iter, converged, unknown, stream.weights, unknown, np.nan)
+        labels = nearest(task.points, stream.space, centers)
+        costs, weights, sizes = stream.space.cluster_costs(task.points, centers, labels)
+        run = Run(public, centers, n_iter, converged, costs, weights, sizes, costs.sum())
+        self._record(*task.for_caller(Solution(run, labels)))
+        return run

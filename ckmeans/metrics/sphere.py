@@ -1,0 +1,132 @@
+"""Cosine and great-circle distance, which order centres as chords between unit vectors do."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ckmeans import _kernels
+from ckmeans._kernels.rows import Source
+from ckmeans.arrays import Array, Floats, Indices, Labels
+from ckmeans.metrics.space import Space
+from ckmeans.points import Points
+from ckmeans.points.table import SMALLEST
+from ckmeans.threads import Pool
+
+EARTH_RADIUS_KM = 6371.0088  # The mean radius of the WGS 84 ellipsoid.
+
+
+class CosineSpace(Space):
+    """1 - cosine is half the squared chord.
+
+    A zero row has no direction: it moves no centre, lies at 1 from them all, and so gets label 0.
+    """
+
+    name = "cosine"
+    spherical = True
+
+    def embed(self, points: Points) -> Points:
+        squares = points.errors(np.zeros((1, points.d)))
+        if not squares.max() < np.inf:
+            points.reject()
+        faint = np.flatnonzero(squares < SMALLEST**2)
+        if len(faint):
+            _check_zero(points, faint)
+            squares[faint] = np.inf
+        factors = 1 / np.sqrt(squares)
+        unit = points.changed(factors=factors)
+        if points.sparse:  # The kernels apply factors to dense rows only.
+            matrix = points.values
+            data = matrix.data * np.repeat(factors, np.diff(matrix.indptr))
+            unit.values = type(matrix)((data, matrix.indices, matrix.indptr), shape=matrix.shape)
+        if len(faint):
+            unit.weights = points.weigh((factors > 0).astype(np.float64))
+        return unit
+
+    def embed_centers(self, centers: Array) -> Floats:
+        centers = super().embed_centers(centers)
+        lengths = np.sqrt(np.einsum("ij,ij->i", centers, centers))
+        for center in np.flatnonzero(~((lengths > 0) & (lengths < np.inf)))[:1]:
+            raise ValueError(f"centre {center} has no usable direction for the cosine metric")
+        unit: Floats = centers / lengths[:, None]
+        return unit
+
+    def final_labels(self, points: Points, labels: Labels) -> Labels:
+        labels[_zero_rows(points)] = 0
+        return labels
+
+    def costs(self, points: Points, centers: Floats, labels: Labels) -> Floats:
+        return self._halved(points, self.gaps(points, centers, labels))
+
+    def distances(self, points: Points, centers: Floats, out: Array) -> Array:
+        return self._halved(points, self._fill(points, centers, False, out))
+
+    def _halved(self, points: Points, gaps: Array) -> Array:
+        gaps *= 0.5
+        gaps[_zero_rows(points)] = 1
+        return gaps
+
+
+def _zero_rows(points: Points) -> Array:
+    assert points.factors is not None
+    return np.flatnonzero(
+        (points.factors if points.index is None else points.factors[points.index]) == 0
+    )
+
+
+def _check_zero(points: Points, rows: Indices) -> None:
+    summary = points.take(rows).summary()
+    if summary.low.any() or summary.high.any():
+        raise ValueError(f"X has a row shorter than {SMALLEST:g}, too short to square: rescale X")
+
+
+class HaversineSpace(Space):
+    """Rows are latitude and longitude in degrees; distances are kilometres on a sphere."""
+
+    name = "haversine"
+    spherical = True
+    takes_sparse = False
+
+    def embed(self, points: Points) -> Points:
+        if super().embed(points).d != 2:
+            raise ValueError(
+                f"the haversine metric needs 2 columns, latitude and longitude, not {points.d}"
+            )
+        summary = points.summary()
+        if max(-summary.low[0], summary.high[0]) > 90:
+            _check_latitudes(points.read()[:, 0], "row")
+        return points.holding(_kernels.globe.to_vectors(points.pool, points.source), points.weights)
+
+    def embed_centers(self, centers: Array) -> Floats:
+        _check_latitudes(centers[:, 0], "centre")
+        return _kernels.globe.to_vectors(Pool(1), Source(centers))
+
+    def restore_centers(self, centers: Floats) -> Floats:
+        x, y, z = centers.T
+        return np.degrees(np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)]))
+
+    def costs(self, points: Points, centers: Floats, labels: Labels) -> Floats:
+        return np.square(_kilometres(np.sqrt(self.gaps(points, centers, labels))))
+
+    def distances(self, points: Points, centers: Floats, out: Array) -> Array:
+        if out.dtype == np.float64:
+            return _kilometres(self._fill(points, centers, True, out))
+        for block in points.blocks(len(centers)):  # A float32 chord loses kilometres far away.
+            part = points.take(np.arange(block.start, block.stop))
+            out[block] = _kilometres(np.sqrt(self.gap_matrix(part, centers)))
+        return out
+
+
+def _kilometres(chords: Array) -> Array:
+    """Turn chords of the unit sphere into arcs, in place."""
+    chords *= 0.5
+    np.arcsin(np.minimum(chords, 1, out=chords), out=chords)
+    chords *= 2 * EARTH_RADIUS_KM
+    return chords
+
+
+def _check_latitudes(latitudes: Array, noun: str) -> None:
+    for at in np.flatnonzero(np.abs(latitudes) > 90)[:1]:
+        raise ValueError(
+            f"{noun} {at} has latitude {latitudes[at]:g}, outside -90 to 90. The columns must be "
+            "latitude, then longitude, in degrees: they may be swapped"
+        )

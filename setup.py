@@ -1,0 +1,83 @@
+"""Build each vector kernel once for every instruction set of the target processor."""
+
+import copy
+import os
+import sysconfig
+from pathlib import Path
+
+import numpy
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+KERNELS = Path("ckmeans/_kernels")
+SOURCES = sorted(KERNELS.glob("*.pyx"))
+# Modules without vector code are built once, for the baseline.
+PLAIN = {"cpu", "crew", "rows", "passes", "distinct", "greedy", "line", "medians"}
+
+PLATFORM = sysconfig.get_platform()
+if PLATFORM.startswith("win"):
+    COMMON, AVX2, AVX512 = ["/O2", "/fp:precise"], ["/arch:AVX2"], ["/arch:AVX512"]
+else:
+    # Without contraction, float64 distances have the same bits on every instruction set.
+    COMMON = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+    COMMON += ["-fno-wrapv"]
+    AVX2 = ["-mavx2", "-mfma", "-mpopcnt"]
+    AVX512 = [*AVX2, *(f"-mavx512{part}" for part in ("f", "bw", "dq", "vl", "vnni"))]
+    AVX512 += ["-mprefer-vector-width=512"]
+
+if any(name in os.environ.get("ARCHFLAGS", PLATFORM) for name in ("aarch64", "arm64")):
+    INSTRUCTION_SETS = {"neon": []}
+else:
+    INSTRUCTION_SETS = {"baseline": [], "avx2": AVX2, "avx512": AVX512}
+
+
+class BuildApart(build_ext):
+    """Give each extension its own object folder, since several share one C file."""
+
+    def finalize_options(self):
+        super().finalize_options()
+        self.parallel = self.parallel or os.cpu_count()
+
+    def build_extension(self, ext):
+        builder = copy.copy(self)  # Extensions are built on several threads.
+        builder.build_temp = os.path.join(self.build_temp, ext.name)
+        build_ext.build_extension(builder, ext)
+
+    def copy_extensions_to_source(self):
+        for name in INSTRUCTION_SETS:
+            (KERNELS / name).mkdir(exist_ok=True)
+        super().copy_extensions_to_source()
+
+
+def extensions():
+    checked = bool(os.environ.get("CKMEANS_CHECKED"))
+    translated = cythonize(
+        [Extension(f"ckmeans._kernels.{path.stem}", [str(path)]) for path in SOURCES],
+        build_dir="build/checked" if checked else "build/cython",
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": checked,
+            "initializedcheck": checked,
+            "nonecheck": checked,
+            "wraparound": False,
+            "cdivision": True,
+            "auto_pickle": False,
+            "freethreading_compatible": True,
+        },
+    )
+    for module in translated:
+        package, _, stem = module.name.rpartition(".")
+        variants = {f"{package}.{name}.{stem}": flags for name, flags in INSTRUCTION_SETS.items()}
+        for name, flags in ({module.name: []} if stem in PLAIN else variants).items():
+            yield Extension(
+                name,
+                module.sources,
+                depends=[str(KERNELS / "simd.h")],
+                include_dirs=[str(KERNELS), numpy.get_include()],
+                define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_22_API_VERSION")],
+                extra_compile_args=COMMON + flags,
+            )
+
+
+setup(ext_modules=list(extensions()), cmdclass={"build_ext": BuildApart})

@@ -1,0 +1,119 @@
+"""Every assigner gives the float64 reference's labels, in every pass, on every instruction set."""
+
+import numpy as np
+import pytest
+import reference
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from reference import AWKWARD, points_of
+from scipy import sparse
+
+from ckmeans import _kernels
+from ckmeans.assigners import ALGORITHMS, between_pairs, nearest, pick
+from ckmeans.metrics import Space
+from ckmeans.threads import Pool
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@settings(max_examples=120)
+@given(
+    kind=st.sampled_from(sorted(AWKWARD)),
+    n=st.sampled_from([1, 5, 31, 33, 200, 1500]),
+    d=st.sampled_from([1, 2, 3, 4, 7, 8, 10, 17, 33, 64, 131]),
+    k=st.sampled_from([1, 2, 3, 7, 16, 17, 40, 130]),
+    dtype=st.sampled_from([np.float32, np.float64]),
+    memory=st.sampled_from([None, None, 0, 20_000]),
+    weighted=st.booleans(),
+    seed=st.integers(0, 999),
+)
+def test_labels_and_means_in_every_pass(
+    isa, algorithm, kind, n, d, k, dtype, memory, weighted, seed
+):
+    rng = np.random.default_rng(seed)
+    X = np.clip(AWKWARD[kind](rng, n, d), -1e37, 1e37).astype(dtype)
+    weights = rng.integers(0, 4, n) + (np.arange(n) == 0) if weighted else None
+    centers = X[rng.integers(n, size=k)].astype(np.float64)  # Repeats leave clusters empty.
+    with Pool(2) as pool:
+        assigner = pick(points_of(X, weights, memory, pool), Space(), k, algorithm)
+        before = None
+        for turn in range(8):
+            moved = assigner.assign(centers)
+            expected = reference.nearest(X, centers)
+            assert_array_equal(assigner.labels, expected)
+            assert moved == (n if before is None else np.count_nonzero(before != expected))
+            means = reference.means(X, expected, centers, weights)
+            centers, before = assigner.update(centers)[0], expected
+            size = np.abs(means).max(axis=1, keepdims=True)
+            np.maximum.at(size[:, 0], expected, np.abs(X).max(axis=1))
+            assert (np.abs(centers - means) <= 1e-10 * size).all()
+            if turn in (4, 5):  # Refinement makes centres jump.
+                centers[rng.integers(k)] = X[rng.integers(n)] * (1, 1e6)[seed % 2]
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("d", [2, 9, 100, 300])
+@pytest.mark.parametrize("offset", [0, 1e7])
+def test_rows_a_hair_from_a_boundary(isa, algorithm, d, offset):
+    rng = np.random.default_rng(d)
+    centers = rng.normal(size=(40, d)) + offset
+    second = reference.squared_distances(centers, centers).argsort(axis=1)[:, 1]
+    first = rng.integers(40, size=6000)
+    hair = rng.choice([-1, 0, 1], (6000, 1)) * 10.0 ** rng.uniform(-17, -3, (6000, 1))
+    X = centers[first] + (0.5 + hair) * (centers[second[first]] - centers[first])
+    labels = nearest(points_of(X), Space(), centers, algorithm)
+    assert_array_equal(labels, reference.nearest(X, centers))
+
+
+@pytest.mark.parametrize("bits", [8, 16])
+def test_bounds_skip_rows_and_stay_right_over_a_long_run(isa, bits):
+    if bits == 8 and not _kernels.bounds.EIGHT_BITS:
+        pytest.skip("no 8-bit dot product")
+    X = reference.blobs(3000, 70, 30, spread=0.3)[0]
+    points, centers = points_of(X), X[:100].copy()
+    store = np.zeros(_kernels.bounds.store_size(len(X), 70, bits == 8), np.uint8)
+    kernel = _kernels.bounds.Bounds(points.source, 100, bits == 8, store)
+    kernel.keep_bounds(1 << 30)
+    for _ in range(20):
+        kernel.run(points.pool, centers)
+        assert_array_equal(kernel.labels, reference.nearest(X, centers))
+        centers = reference.means(X, kernel.labels, centers)
+    assert kernel.rescans < len(X) / 10
+
+
+@pytest.mark.parametrize("kind", sorted(AWKWARD))
+@pytest.mark.parametrize("d", [3, 40])
+def test_sparse_rows_get_the_dense_labels(isa, kind, d):
+    rng = np.random.default_rng(1)
+    X = AWKWARD[kind](rng, 400, d) * (rng.random((400, d)) < np.linspace(0.1, 1.2, d))
+    centers = X[:11].copy()
+    assigner = pick(points_of(sparse.csr_array(X)), Space(), 11)
+    for _ in range(4):
+        assigner.assign(centers)
+        assert_array_equal(assigner.labels, reference.nearest(X, centers))
+        expected = reference.means(X, assigner.labels, centers)
+        centers = assigner.update(centers)[0]
+        assert_allclose(centers, expected, rtol=1e-9, atol=1e-12 * np.abs(X).max())
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_rows_choose_within_their_own_pair(isa, form):
+    rng = np.random.default_rng(2)
+    X, centers = rng.normal(size=(500, 9)), rng.normal(size=(10, 9))
+    groups = rng.integers(5, size=500, dtype=np.int32)
+    assigner = between_pairs(points_of(form(X)), Space(), groups, 5)
+    assigner.assign(centers)
+    own_pair = reference.squared_distances(X, centers).reshape(500, 5, 2)[np.arange(500), groups]
+    assert_array_equal(assigner.labels, 2 * groups + own_pair.argmin(axis=1))
+
+
+@pytest.mark.parametrize("heavy", [False, True])
+def test_a_departing_giant_leaves_no_rounding_behind(isa, heavy):
+    X, weights = np.random.default_rng(3).random((1000, 2)), np.ones(1000)
+    X[0], weights[0] = (3, 1e18) if heavy else (1e17, 1)
+    assigner = pick(points_of(X, weights), Space(), 2)
+    for other in (-X[0] * 9, X[0]):
+        centers = np.array([[0.5, 0.5], other])
+        assigner.assign(centers)
+        updated = assigner.update(centers)[0]
+    assert_allclose(updated[0], X[1:].mean(axis=0), rtol=1e-13)
