@@ -54,23 +54,39 @@ def _check(model: Any) -> None:
     k, width = centers.shape
     _require(centers.size and centers.dtype.kind == "f" and np.isfinite(centers).all(), "centres")
     _require(model.cluster_sizes_.shape == (k,), "cluster sizes")
-    if hasattr(model, "features_"):
-        _check(model.kmeans_)
-        _require(model.kmeans_.cluster_centers_.shape == (k, width), "centres")
-        _require(sum(feature.width for feature in model.features_) == width, "columns")
-        _require(sorted(model.group_of_cluster_.tolist()) == list(range(k)), "groups")
-        _require(len(model.summaries_) == len(model.features_), "summaries")
+    if type(model).__name__ == "Segmenter":
+        _check_segmenter(model, k, width)
         return
     _require(model.n_features_in_ == width, "columns")
     _require(len(getattr(model, "feature_names_in_", centers[0])) == width, "column names")
     if type(model).__name__ == "BisectingKMeans":
-        children, nodes = model.children_, np.arange(len(model.children_))
-        is_leaf = (children == -1).all(axis=1)
-        # Children come after their parent, so every descent ends.
-        is_split = ((children > nodes[:, None]) & (children < len(nodes))).all(axis=1)
-        _require(children.shape == (len(nodes), 2) and (is_leaf | is_split).all(), "tree nodes")
-        _require(model.node_centers_.shape == (len(nodes), width), "tree centres")
-        _require(set(nodes[is_leaf].tolist()) == set(model.leaf_nodes_.tolist()), "tree leaves")
+        _check_tree(model, width)
+
+
+def _check_segmenter(model: Any, k: int, width: int) -> None:
+    _check(model.kmeans_)
+    _require(model.kmeans_.cluster_centers_.shape == (k, width), "centres")
+    groups = model.group_of_cluster_
+    _require(groups.dtype.kind == "i" and sorted(groups.tolist()) == list(range(k)), "groups")
+    _require(sum(feature.width for feature in model.features_) == width, "columns")
+    _require(len(model.decisions_) == model.n_features_in_, "columns")
+    names = {decision.name for decision in model.decisions_}
+    for feature, summary in zip(model.features_, model.summaries_, strict=True):
+        _require(feature.name in names and feature.is_sound() and len(summary) == k, "columns")
+
+
+def _check_tree(model: Any, width: int) -> None:
+    children, nodes = model.children_, np.arange(len(model.children_))
+    _require(children.dtype.kind == "i" and isinstance(model.refined_, bool), "tree nodes")
+    is_leaf = (children == -1).all(axis=1)
+    # Children come after their parent, so every descent ends.
+    is_split = ((children > nodes[:, None]) & (children < len(nodes))).all(axis=1)
+    _require(children.shape == (len(nodes), 2) and (is_leaf | is_split).all(), "tree nodes")
+    _require(model.node_centers_.shape == (len(nodes), width), "tree centres")
+    leaves = sorted(model.leaf_nodes_.tolist())
+    _require(
+        nodes[is_leaf].tolist() == leaves and len(leaves) == len(model.cluster_sizes_), "leaves"
+    )
 
 
 def _require(condition: object, parts: str) -> None:

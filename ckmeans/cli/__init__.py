@@ -8,6 +8,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
+from ckmeans.cli import commands
 from ckmeans.cli.arguments import parse_arguments
 from ckmeans.cli.console import tell
 
@@ -43,8 +44,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(argv: Sequence[str] | None) -> None:
     arguments = parse_arguments(argv)
-    from ckmeans.cli import commands  # After parsing, so that --help is quick.
-
     with warnings.catch_warnings():
         warnings.simplefilter("default", UserWarning)
         warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")

@@ -30,6 +30,7 @@ _SUMMARIES = {
     "predict": "assign new rows with a saved model",
     "sample": "generate a file to try the other commands on",
 }
+_MOST_CANDIDATES = 10_000
 _FILE_HELP = "delimited text (also .gz), .npy, .xlsx or .parquet"
 
 
@@ -58,6 +59,8 @@ def _cluster_count(text: str) -> int | str | range:
         raise argparse.ArgumentTypeError(
             f"expected a number from 1, a range such as 2:12, or auto, not {text!r}"
         )
+    if match[2] and int(match[2]) - int(match[1]) >= _MOST_CANDIDATES:
+        raise argparse.ArgumentTypeError(f"a range holds at most {_MOST_CANDIDATES:,} values of k")
     return range(int(match[1]), int(match[2]) + 1) if match[2] else int(match[1])
 
 

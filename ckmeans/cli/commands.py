@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 from ckmeans.cli import outputs, report
 from ckmeans.cli.console import tell, verbosity
+from ckmeans.estimators.bisecting import BisectingKMeans
+from ckmeans.estimators.choice import choose_k
 from ckmeans.estimators.kmeans import KMeans
 from ckmeans.exceptions import ChoiceWarning
 from ckmeans.tables.cells import count
@@ -153,14 +155,10 @@ def _fit_model(points: NDArray[Any], weights: Any, arguments: Namespace) -> tupl
     parameters = {"metric": arguments.metric, **_search_parameters(arguments)}
     k, choice = arguments.k, None
     if not isinstance(k, int):
-        from ckmeans.estimators.choice import choose_k
-
         candidates = {} if k == "auto" else {"candidates": k}
         choice = choose_k(points, **candidates, sample_weight=weights, **parameters)
         k = choice.best_k
     if arguments.bisecting:
-        from ckmeans.estimators.bisecting import BisectingKMeans
-
         return BisectingKMeans(k, **parameters).fit(points, sample_weight=weights), choice
     if choice is not None:
         return choice.model, choice

@@ -6,7 +6,7 @@ import csv
 import io
 import os
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -100,7 +100,7 @@ def write_plot(path: str, model: Any, data: Any, choice: Any) -> None:
     """One picture with every panel that the model has something for."""
     from ckmeans import plot
 
-    panels = [lambda ax: plot.clusters(model, data, ax)]
+    panels: list[Callable[[Any], object]] = [lambda ax: plot.clusters(model, data, ax)]
     if hasattr(model, "features_"):
         panels.append(lambda ax: plot.profile(model, ax))
     if hasattr(model, "children_"):

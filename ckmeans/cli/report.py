@@ -169,7 +169,6 @@ def _told_apart(means: Sequence[float]) -> list[str]:
 def _typical_table(model: Segmenter) -> list[str]:
     """A column for each group, in as many blocks as it takes to fit the page."""
     rows = [["group", *map(str, range(model.n_clusters_))]]
-    values: list[Any]
     for name, values in model.typical_values().items():
         is_number = isinstance(values[0], float)
         cells = _told_apart(values) if is_number else [shorten(v or "-", 20) for v in values]

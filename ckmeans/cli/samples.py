@@ -14,7 +14,8 @@ _BLOBS = [(-6.0, 4.0), (0.0, 7.0), (6.0, 3.0), (3.0, -5.0), (-4.0, -4.0)]
 
 # Four kinds of voter. Each list below has an entry for each kind.
 _SHARES = [0.36, 0.28, 0.21, 0.15]
-_NUMBERS = {  # Means, standard deviation, lowest, highest.
+# Means, standard deviation, lowest, highest.
+_NUMBERS: dict[str, tuple[list[float], float, float, float]] = {
     "age": ([41, 70, 25, 52], 6, 18, 95),
     "income": ([78_000, 41_000, 33_000, 52_000], 9_000, 8_000, 200_000),
     "household_size": ([4.0, 1.6, 1.7, 2.6], 0.6, 1, 8),

@@ -56,10 +56,8 @@ def _encode(value: Any, arrays: dict[str, NDArray[Any]]) -> Any:
         value = value.item()
     if value is None or isinstance(value, (bool, int, float, str)):
         return value
-    if isinstance(value, (list, tuple, set, frozenset)):
+    if isinstance(value, (list, tuple, set, frozenset, range)):
         return [_encode(item, arrays) for item in value]
-    if isinstance(value, range):
-        return {"range": [value.start, value.stop, value.step]}
     if isinstance(value, dict):
         return {"dict": {key: _encode(item, arrays) for key, item in value.items()}}
     if dataclasses.is_dataclass(value):
@@ -78,7 +76,7 @@ def _encode(value: Any, arrays: dict[str, NDArray[Any]]) -> Any:
 
 def _encode_estimator(model: Any, arrays: dict[str, NDArray[Any]]) -> list[Any]:
     model._check_fitted()
-    parameters = {}
+    parameters: dict[str, Any] = {}
     for name, value in model.get_params(deep=False).items():
         if name == "metric" and not isinstance(value, str):
             parameters[name] = {"metric": getattr(value, "__name__", type(value).__name__)}
@@ -157,8 +155,6 @@ class _Decoder:
                 return _read_array(self.archive, content)
             case "dict":
                 return {key: self.decode(item) for key, item in content.items()}
-            case "range":
-                return range(*content)
             case "names":
                 return np.array(content, dtype=object)
             case "record":

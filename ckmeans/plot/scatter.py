@@ -62,7 +62,8 @@ def clusters(
 
     colours = _colours(centers, np.ptp(rows, axis=0))
     area = float(np.clip(20_000 / len(rows), 2, 22))
-    ax.scatter(*rows.T, c=colours[shown_labels], s=area, lw=0, alpha=0.75, rasterized=True)
+    x, y = rows.T
+    ax.scatter(x, y, c=colours[shown_labels], s=area, lw=0, alpha=0.75, rasterized=True)
     _draw_centers(ax, centers, colours)
     sampled = f" ({len(shown):,} drawn)" if len(shown) < len(labels) else ""
     ax.set_title(f"{k:,} clusters of {len(labels):,} rows{sampled}")
@@ -130,10 +131,11 @@ def _colours(centers: Floats, extent: Floats) -> Floats:
 
 
 def _draw_centers(ax: Axes, centers: Floats, colours: Floats) -> None:
+    xs, ys = centers.T
     if len(centers) > _MOST_NUMBERED_CENTERS:
-        ax.scatter(*centers.T, c="black", s=4, lw=0)
+        ax.scatter(xs, ys, c="black", s=4, lw=0)
         return
     font = 9 if len(centers) <= 20 else 6.5
-    ax.scatter(*centers.T, c="white", edgecolors=colours, s=3 * font**2, lw=1.5, alpha=0.9)
+    ax.scatter(xs, ys, c="white", edgecolors=list(colours), s=3 * font**2, lw=1.5, alpha=0.9)
     for label, (x, y) in enumerate(centers):
         ax.text(x, y, str(label), fontsize=font, ha="center", va="center_baseline", clip_on=True)

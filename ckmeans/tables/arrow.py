@@ -26,6 +26,7 @@ class ArrowColumn(Column):
 
     def __init__(self, strings: Any) -> None:
         self.strings = strings
+        self._cells: CellColumn | None = None
 
     def __len__(self) -> int:
         return len(self.strings)
@@ -37,12 +38,10 @@ class ArrowColumn(Column):
         return str(self.strings[row].as_py())
 
     def cells(self) -> CellColumn:
+        if self._cells is None:
+            encoded = self.strings.dictionary_encode().combine_chunks()
+            self._cells = CellColumn(encoded.indices.to_numpy(), encoded.dictionary.to_pylist())
         return self._cells
-
-    @functools.cached_property
-    def _cells(self) -> CellColumn:
-        encoded = self.strings.dictionary_encode().combine_chunks()
-        return CellColumn(encoded.indices.to_numpy(), encoded.dictionary.to_pylist())
 
     def plain_numbers(self, decimal: str) -> Floats | None:
         if 4 * len(self.strings[:_PROBED_ROWS].unique()) < _PROBED_ROWS:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -44,6 +45,11 @@ class NumberFeature:
     def width(self) -> int:
         return 1
 
+    def is_sound(self) -> bool:
+        """Whether values read from a file could have come from `learn`."""
+        is_finite = all(map(math.isfinite, (self.mean, self.deviation, self.scale)))
+        return isinstance(self.name, str) and is_finite and self.scale > 0
+
 
 @dataclass(frozen=True)
 class TextFeature:
@@ -77,6 +83,11 @@ class TextFeature:
     def deviation(self) -> float:
         """The divisor of the one-hot coordinates."""
         return float(np.sqrt(max(1.0 - np.square(self.shares).sum(), _LEAST_DIVERSITY)))
+
+    def is_sound(self) -> bool:
+        is_text = all(isinstance(text, str) for text in [self.name, *self.keys, *self.labels])
+        sizes_fit = len(self.keys) <= len(self.labels) == len(self.shares) <= MOST_CATEGORIES + 1
+        return is_text and sizes_fit and math.isclose(math.fsum(self.shares), 1)
 
     def codes(self, answers: Answers) -> Indices:
         """Each row's category. Any other answer gets the code after the last key."""

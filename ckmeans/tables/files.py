@@ -73,9 +73,7 @@ def map_array(path: FilePath) -> NDArray[Any]:
     """Map a .npy file, so that its header alone can never cause a large allocation."""
     _check_is_file(path)
     try:
-        array: NDArray[Any] = np.lib.format.open_memmap(  # type: ignore[no-untyped-call]
-            os.fspath(path), mode="r"
-        )
+        array: NDArray[Any] = np.lib.format.open_memmap(os.fspath(path), mode="r")
     except (ValueError, OverflowError, SyntaxError, TypeError, TokenError) as error:
         raise ValueError(f"the file is damaged or is not a .npy of numbers ({error})") from None
     return array.reshape(-1, 1) if array.ndim == 1 else array

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ckmeans.estimators.base import Estimator
 from ckmeans.estimators.choice import choose_k
 from ckmeans.estimators.kmeans import KMeans
+from ckmeans.estimators.parameters import whole_or_none
 from ckmeans.extras import require
 from ckmeans.tables.cells import count, quote
 from ckmeans.tables.features import Feature, NumberFeature, TextFeature, Variable, encode
@@ -24,6 +25,7 @@ from ckmeans.tables.profile import Trait, notable, summarise, trait, typical
 from ckmeans.tables.selection import select
 from ckmeans.tables.table import Table, unique_names
 from ckmeans.tables.values import Answers, checked, read_answers, read_numbers
+from ckmeans.threads import default_threads
 
 if TYPE_CHECKING:
     import pandas
@@ -83,12 +85,14 @@ class Segmenter(Estimator):
 
     def fit(self, table: Any, y: object = None) -> Segmenter:
         """Find the groups. `y` is ignored."""
+        columns = None if self.columns is None else as_names(self.columns)
+        ignore, categorical = as_names(self.ignore), as_names(self.categorical)
+        n_threads = whole_or_none("n_threads", self.n_threads) or default_threads()
         with self._opened(table) as opened:
-            columns = None if self.columns is None else as_names(self.columns)
-            variables, decisions = select(
-                opened, columns, as_names(self.ignore), as_names(self.categorical), self.scale
+            variables, decisions, notes = select(
+                opened, columns, ignore, categorical, self.scale, n_threads
             )
-        notes = list(opened.notes)
+        notes = opened.notes + notes
         del opened  # A file's cells take more memory than its points will.
         # Standardised values lose nothing that matters in float32; raw ones might.
         points = encode(variables, np.float32 if self.scale else np.float64)
@@ -97,7 +101,7 @@ class Segmenter(Estimator):
 
         # Equal sizes go by first row, so that the numbering does not depend on the seed.
         k = len(kmeans.cluster_centers_)
-        first_rows = [int(np.argmax(kmeans.labels_ == label)) for label in range(k)]
+        first_rows = np.array([np.argmax(kmeans.labels_ == label) for label in range(k)])
         by_size = np.lexsort((first_rows, -kmeans.cluster_sizes_))
         self.kmeans_ = kmeans
         self.group_of_cluster_ = np.argsort(by_size).astype(np.int32)
@@ -141,7 +145,7 @@ class Segmenter(Estimator):
         self._check_fitted()
         return [trait(*pair, group) for pair in zip(self.features_, self.summaries_, strict=True)]
 
-    def typical_values(self) -> dict[str, list[float] | list[str | None]]:
+    def typical_values(self) -> dict[str, list[Any]]:
         """For each used column, every group's mean or commonest answer."""
         self._check_fitted()
         pairs = zip(self.features_, self.summaries_, strict=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import re
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,29 +51,35 @@ def select(
     ignore: Sequence[str],
     categorical: Sequence[str],
     standardise: bool,
-) -> tuple[list[Variable], list[Decision]]:
+    n_threads: int,
+) -> tuple[list[Variable], list[Decision], list[str]]:
     """Learn the features of a table. A column that the caller names is never left out."""
     ignored, as_text = set(table.find(ignore)), set(table.find(categorical))
     chosen = None if columns is None else set(table.find(columns))
     if contested := sorted(ignored & (as_text | (chosen or set()))):
         raise ValueError(f"{listing(contested)} cannot be both used and ignored")
-    variables, decisions = [], []
-    for name in table.columns:
+
+    def decide(name: str) -> tuple[Variable | None, Decision, list[str]]:
+        own = dataclasses.replace(table, notes=[])  # So that notes stay in the columns' order.
         try:
             if name in ignored or (chosen is not None and name not in chosen):
                 raise _UnusableError("as asked")
             is_forced = chosen is not None or name in as_text
-            variable, detail = _learn(table, name, is_forced, name in as_text, standardise)
+            variable, detail = _learn(own, name, is_forced, name in as_text, standardise)
         except _UnusableError as reason:
-            decisions.append(Decision(name, LEFT_OUT, str(reason)))
-            continue
-        variables.append(variable)
+            return None, Decision(name, LEFT_OUT, str(reason)), own.notes
         use = NUMBER if isinstance(variable[0], NumberFeature) else CATEGORY
-        decisions.append(Decision(name, use, detail))
+        return variable, Decision(name, use, detail), own.notes
+
+    with ThreadPoolExecutor(n_threads) as pool:  # Arrow and NumPy release the GIL.
+        outcomes = list(pool.map(decide, table.columns))
+    variables = [variable for variable, _, _ in outcomes if variable]
+    decisions = [decision for _, decision, _ in outcomes]
+    notes = [note for _, _, notes in outcomes for note in notes]
     if not variables:
         reasons = "; ".join(f"{quote(d.name)}: {d.detail}" for d in decisions[:10])
         raise ValueError(f"no column is left to group by ({reasons}): name the columns to use")
-    return variables, decisions
+    return variables, decisions, notes
 
 
 def _learn(

@@ -43,7 +43,7 @@ class Numbers:
 
     @property
     def is_mostly_numbers(self) -> bool:
-        n_numbers = np.count_nonzero(~np.isnan(self.values))
+        n_numbers = int(np.count_nonzero(~np.isnan(self.values)))
         return n_numbers >= len(self.word_rows) or self.distinct_numbers > self.distinct_words + 1
 
     @property
