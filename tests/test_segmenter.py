@@ -185,6 +185,11 @@ def test_predict_matches_by_name_and_copes_with_new_answers(survey):
         model.predict(survey[:1].assign(age="old"))
 
 
+def test_a_model_without_names_matches_by_position(survey):
+    numbers = survey[["age", "income"]]
+    np.testing.assert_array_equal(fit(numbers.to_numpy()).predict(numbers), TRUTH)
+
+
 def test_coded_categories_match_however_they_are_stored():
     model = fit(pd.DataFrame({"zip": ["02134"] * 6 + ["10001"] * 4}), 2)
     assert model.predict(pd.DataFrame({"zip": [10001.0, 2134.0]})).tolist() == [1, 0]

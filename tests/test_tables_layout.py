@@ -123,7 +123,7 @@ def test_a_fault_or_doubt_is_named(written, text, message):
         ("10,20\n1,2\n", {"header": True}, [[1, 2]]),
         ("0,1\n" + "0.5,1.5\n" * 12, {"header": False}, [[0, 1]] + [[0.5, 1.5]] * 12),
         ("x,y\n1,2\n".encode("utf-16"), {"encoding": "utf-16"}, [[1, 2]]),
-        ("a,Kind,c\n1,u,3\n4,u,6\n", {"columns": ["C", "1"]}, [[3, 1], [6, 4]]),
+        ("a,Kind,c\n1,u,3\n4,u,6\n", {"columns": ["C", "a"]}, [[3, 1], [6, 4]]),
     ],
 )
 def test_an_option_settles_a_doubt(written, text, options, expected):
@@ -160,7 +160,9 @@ def test_npy_keeps_its_dtype_and_can_stay_on_disk(tmp_path):
     loaded, mapped = load_points(path), load_points(path, mmap=True)
     assert (type(loaded), type(mapped), loaded.dtype) == (np.ndarray, np.memmap, np.float16)
     assert loaded.tolist() == mapped.tolist() == POINTS
-    assert load_points(path, columns=["2"]).tolist() == [[-2.25], [4], [6.5]]
+    assert load_points(path, columns=["column_2"]).tolist() == [[-2.25], [4], [6.5]]
+    with pytest.raises(ValueError, match="no column named '1'"):
+        load_points(path, columns=[1])
 
 
 def test_bad_npy_files_are_refused(tmp_path):

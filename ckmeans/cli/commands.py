@@ -31,7 +31,7 @@ def fit(arguments: Namespace) -> None:
     outputs.check(arguments)
     with naming(arguments.file):
         table = open_numbers(arguments.file, _read_options(arguments))
-        weight_names = table.find([arguments.weights] if arguments.weights else [])
+        weight_names = _find(table, arguments.weights and [arguments.weights])
         names = _coordinates(table, arguments, weight_names)
         points = read_points(arguments.file, table, names)
         weights = _weights(table, weight_names[0]) if weight_names else None
@@ -55,20 +55,19 @@ def segment(arguments: Namespace) -> None:
     from ckmeans.tables.segmenter import Segmenter
 
     outputs.check(arguments)
-    model = Segmenter(
-        arguments.k,
-        columns=arguments.columns,
-        ignore=arguments.ignore,
-        categorical=arguments.categorical,
-        missing=arguments.missing,
-        scale=not arguments.no_scale,
-        **_search_parameters(arguments),
-    )
     with naming(arguments.file), warnings.catch_warnings():
         warnings.simplefilter("ignore", ChoiceWarning)  # They come back among the notes.
         table = open_table(arguments.file, _read_options(arguments))
         outputs.check_labels_fit(arguments, table)
-        model.fit(table)
+        model = Segmenter(
+            arguments.k,
+            columns=None if arguments.columns is None else _find(table, arguments.columns),
+            ignore=_find(table, arguments.ignore),
+            categorical=_find(table, arguments.categorical),
+            missing=arguments.missing,
+            scale=not arguments.no_scale,
+            **_search_parameters(arguments),
+        ).fit(table)
     _tell_notes(model.notes_, arguments)
     if arguments.model:
         model.save(arguments.model)
@@ -130,12 +129,16 @@ def _tell_notes(notes: list[str], arguments: Namespace) -> None:
         tell(f"note: {note}")
 
 
+def _find(table: Table, wanted: list[str] | None) -> list[str]:
+    return table.find(wanted or [], by_position=True)
+
+
 def _coordinates(table: Table, arguments: Namespace, weight_names: list[str]) -> list[str]:
-    ignored = table.find(arguments.ignore or [])
+    ignored = _find(table, arguments.ignore)
     if arguments.columns is None:
         names = [name for name in coordinate_names(table) if name not in weight_names]
     else:
-        names = table.find(arguments.columns)
+        names = _find(table, arguments.columns)
     names = [name for name in dict.fromkeys(names) if name not in ignored]
     if arguments.metric == "haversine" and len(names) == 2 and _LONGITUDE.search(names[0]):
         names.reverse()
@@ -172,7 +175,7 @@ def _fitted_columns(table: Table, model: Any) -> list[str]:
     if fitted and (table.header is not None or are_positions):
         is_just_those = table.header is None and len(table.columns) == len(fitted)
         if not is_just_those or set(fitted) == set(table.columns):
-            return table.find(fitted, by_position=False)
+            return table.find(fitted)
     names = coordinate_names(table)
     if len(names) != model.n_features_in_:
         raise ValueError(

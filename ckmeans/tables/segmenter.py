@@ -179,10 +179,12 @@ class Segmenter(Estimator):
 
     def _match(self, table: Table) -> list[str]:
         names = [feature.name for feature in self.features_]
-        if table.header is None and len(table.columns) == self.n_features_in_:
-            by_position = dict(zip((d.name for d in self.decisions_), table.columns, strict=True))
+        fitted = [decision.name for decision in self.decisions_]
+        lacks_names = table.header is None or fitted == unique_names([""] * len(fitted))
+        if lacks_names and len(table.columns) == len(fitted) and set(table.columns) != set(fitted):
+            by_position = dict(zip(fitted, table.columns, strict=True))
             return [by_position[name] for name in names]
-        return table.find(names, by_position=False)
+        return table.find(names)
 
     def _cluster(
         self, points: NDArray[Any], notes: list[str]

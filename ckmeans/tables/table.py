@@ -40,8 +40,11 @@ class Table:
         first, *others = map(tidy, self.header)
         return next(iter(self.columns)) if first in ("", "Unnamed: 0") and all(others) else None
 
-    def find(self, wanted: Iterable[str], *, by_position: bool = True) -> list[str]:
-        """The columns that go by these names, in any letter case, or have these numbers."""
+    def find(self, wanted: Iterable[str], *, by_position: bool = False) -> list[str]:
+        """The columns that go by these names, in any letter case.
+
+        Only the command line counts columns, from 1. In Python a 1 would suggest the second.
+        """
         names = list(self.columns)
         by_key: dict[str, list[str]] = {}
         for name in names:
