@@ -15,13 +15,15 @@ SOURCES = sorted(KERNELS.glob("*.pyx"))
 # Modules without vector code are built once, for the baseline.
 PLAIN = {"cpu", "crew", "rows", "passes", "distinct", "greedy", "line", "medians"}
 
+CHECKED = bool(os.environ.get("CKMEANS_CHECKED"))  # For .ci/sanitize.
+
 PLATFORM = sysconfig.get_platform()
 if PLATFORM.startswith("win"):
     COMMON, AVX2, AVX512 = ["/O2", "/fp:precise"], ["/arch:AVX2"], ["/arch:AVX512"]
 else:
     # Without contraction, float64 distances have the same bits on every instruction set.
-    COMMON = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
-    COMMON += ["-fno-wrapv"]
+    COMMON = ["-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-fno-wrapv"]
+    COMMON += ["-O1", "-g1"] if CHECKED else ["-O3", "-g0"]
     AVX2 = ["-mavx2", "-mfma", "-mpopcnt"]
     AVX512 = [*AVX2, *(f"-mavx512{part}" for part in ("f", "bw", "dq", "vl", "vnni"))]
     AVX512 += ["-mprefer-vector-width=512"]
@@ -51,15 +53,13 @@ class BuildApart(build_ext):
 
 
 def extensions():
-    checked = bool(os.environ.get("CKMEANS_CHECKED"))
     translated = cythonize(
         [Extension(f"ckmeans._kernels.{path.stem}", [str(path)]) for path in SOURCES],
-        build_dir="build/checked" if checked else "build/cython",
+        build_dir="build/checked" if CHECKED else "build/cython",
         compiler_directives={
             "language_level": 3,
-            "boundscheck": checked,
-            "initializedcheck": checked,
-            "nonecheck": checked,
+            "boundscheck": CHECKED,
+            "initializedcheck": CHECKED,
             "wraparound": False,
             "cdivision": True,
             "auto_pickle": False,

@@ -27,8 +27,11 @@ if TYPE_CHECKING:
     from ckmeans._kernels import totals as totals
     from ckmeans._kernels import transfers as transfers
     from ckmeans._kernels import tree as tree
+    from ckmeans._kernels import widening as widening
 
-_VECTOR_MODULES = "bounds globe halves measures offers pairwise planting scan totals transfers tree"
+_VECTOR_MODULES = """
+    bounds globe halves measures offers pairwise planting scan totals transfers tree widening
+"""
 
 instruction_set = os.environ.get("CKMEANS_ISA") or cpu.supported()[-1]
 

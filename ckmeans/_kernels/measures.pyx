@@ -11,7 +11,7 @@ from .crew cimport Crew, Job
 from .exact cimport distance, sparse_distance, square
 from .reading cimport batch_rows, copy_row, expect_row, read_rows, weight_of
 from .rows cimport Rows, Source
-from .simd cimport round_up
+from .simd cimport own_doubles, round_up
 
 cnp.import_array()
 
@@ -126,10 +126,6 @@ cdef class Columns(Reader):
                     low + 3 * size,
                 )
             start += count
-
-
-cdef extern from *:
-    ctypedef double* own_doubles "double *__restrict"
 
 
 cdef inline void observe(

@@ -1,84 +1,11 @@
 """Read rows of any real type and layout as float64."""
 
 cimport numpy as cnp
-from libc.stdint cimport int32_t, uint16_t, uint32_t
-from libc.string cimport memcpy, memset
+from libc.stdint cimport int32_t
+from libc.string cimport memset
 
 from .rows cimport Rows
 from .simd cimport prefetch
-
-ctypedef fused number:
-    signed char
-    unsigned char
-    short
-    unsigned short
-    int
-    unsigned int
-    long long
-    unsigned long long
-    float
-    double
-    long double
-
-
-cdef inline double from_half(uint16_t half) noexcept nogil:
-    # Move the fields into a float32, then correct the exponent's bias.
-    cdef uint32_t bits = (<uint32_t>(half & 0x7fff) << 13) | (<uint32_t>(half & 0x8000) << 16)
-    cdef float value = 0
-    bits |= 0x7f800000 if (half & 0x7c00) == 0x7c00 else 0
-    memcpy(&value, &bits, 4)
-    return <double>value * 5192296858534827628530496329220096.0
-
-
-cdef inline void widen(
-    const Rows* rows, const number* start, Py_ssize_t count, double* out
-) noexcept nogil:
-    cdef Py_ssize_t j, step = rows.column_step
-    cdef size_t byte
-    cdef number value = 0
-    cdef bint half = sizeof(number) == 2 and rows.kind == cnp.NPY_FLOAT16
-    if rows.adjacent and half:
-        for j in range(count):
-            out[j] = from_half(<uint16_t>start[j])
-    elif rows.adjacent:
-        for j in range(count):
-            out[j] = <double>start[j]
-    elif not rows.swapped:
-        for j in range(count):
-            memcpy(&value, <const char*>start + j * step, sizeof(number))
-            out[j] = from_half(<uint16_t>value) if half else <double>value
-    else:
-        for j in range(count):
-            for byte in range(sizeof(number)):
-                (<char*>&value)[sizeof(number) - 1 - byte] = (<const char*>start + j * step)[byte]
-            out[j] = from_half(<uint16_t>value) if half else <double>value
-
-
-cdef inline void widen_any(
-    const Rows* rows, const char* start, Py_ssize_t count, double* out
-) noexcept nogil:
-    if rows.kind == cnp.NPY_FLOAT32:
-        widen(rows, <const float*>start, count, out)
-    elif rows.kind == cnp.NPY_FLOAT64:
-        widen(rows, <const double*>start, count, out)
-    elif rows.kind == cnp.NPY_UINT8:
-        widen(rows, <const unsigned char*>start, count, out)
-    elif rows.kind == cnp.NPY_FLOAT16 or rows.kind == cnp.NPY_UINT16:
-        widen(rows, <const unsigned short*>start, count, out)
-    elif rows.kind == cnp.NPY_INT8:
-        widen(rows, <const signed char*>start, count, out)
-    elif rows.kind == cnp.NPY_INT16:
-        widen(rows, <const short*>start, count, out)
-    elif rows.kind == cnp.NPY_INT32:
-        widen(rows, <const int*>start, count, out)
-    elif rows.kind == cnp.NPY_UINT32:
-        widen(rows, <const unsigned int*>start, count, out)
-    elif rows.kind == cnp.NPY_INT64:
-        widen(rows, <const long long*>start, count, out)
-    elif rows.kind == cnp.NPY_UINT64:
-        widen(rows, <const unsigned long long*>start, count, out)
-    else:
-        widen(rows, <const long double*>start, count, out)
 
 
 cdef inline Py_ssize_t stored(const Rows* rows, Py_ssize_t i) noexcept nogil:
@@ -122,7 +49,7 @@ cdef inline const double* read_row(const Rows* rows, Py_ssize_t i, double* buffe
         for j in range(rows.starts[at], rows.starts[at + 1]):
             buffer[rows.columns[j]] = (<const double*>rows.data)[j]
         return buffer
-    widen_any(rows, address(rows, i), rows.d, buffer)
+    rows.widen(rows, address(rows, i), rows.d, buffer)
     if rows.factors:
         factor = rows.factors[at]
         for j in range(rows.d):
@@ -149,7 +76,7 @@ cdef inline const double* read_rows(
     ):
         if rows.kind == cnp.NPY_FLOAT64:
             return <const double*>address(rows, start)
-        widen_any(rows, address(rows, start), count * rows.d, buffer)
+        rows.widen(rows, address(rows, start), count * rows.d, buffer)
         return buffer
     for i in range(count):
         if rows.index and start + i + 8 < rows.n:

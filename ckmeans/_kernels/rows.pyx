@@ -1,7 +1,5 @@
 """Describe an array's rows to the kernels, without copying them."""
 
-import numpy as np
-
 cimport numpy as cnp
 from libc.math cimport frexp, ldexp, sqrt
 
@@ -13,26 +11,23 @@ cnp.import_array()
 cdef enum:
     GROUP = 8  # Rows in each of the three groups that set the frame.
 
-# C has more integer types than sizes, so equal types can have different numbers.
-cdef dict KINDS = {
-    np.dtype(code).num: np.dtype(np.dtype(code).str.replace("b", "u")).num
-    for code in "?bBhHiIlLqQefdg"
-}
-
 
 cdef inline double middle(double a, double b, double c) noexcept:
     return max(min(a, b), min(max(a, b), c))
 
 
 cdef class Source:
-    """Rows of a 2-D array, or of the CSR parts `(starts, columns, d)` over float64 `values`."""
+    """Rows of a 2-D array, or of the CSR parts `(starts, columns, d)` over float64 `values`.
+
+    `widening.source` makes one.
+    """
 
     def __init__(self, cnp.ndarray values not None, csr=None, index=None, factors=None,
                  weights=None):
         cdef Rows* rows = &self.rows
         self.memory = [values, csr, index, factors, weights]
         rows.data = <const char*>cnp.PyArray_DATA(values)
-        rows.kind = KINDS[cnp.PyArray_TYPE(values)]
+        rows.kind = cnp.PyArray_TYPE(values)
         rows.itemsize = cnp.PyArray_ITEMSIZE(values)
         if csr is None:
             rows.n, rows.d = values.shape[0], values.shape[1]

@@ -86,7 +86,7 @@ cdef class Scan(Pass):
             lanes = tile_lanes(count)
             doubtful = screen(tile, d, &self.every, found) & lanes
             if count == TILE and not self.fresh:
-                lanes = doubtful | differing(found, self.label + start)
+                lanes &= doubtful | differing(found, self.label + start)
             elif count == TILE:
                 memcpy(self.label + start, found, sizeof(found))
                 lanes = doubtful

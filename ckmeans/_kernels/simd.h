@@ -214,7 +214,7 @@ static inline int x86_level(void) {
 #endif
 
 /* Register tiles rely on Cython's inline functions really being inlined. */
-#ifdef __GNUC__
+#if defined(__GNUC__) && !defined(__SANITIZE_ADDRESS__)
 #undef CYTHON_INLINE
 #define CYTHON_INLINE inline __attribute__((always_inline))
 #endif

@@ -8,6 +8,8 @@ cdef extern from "simd.h" nogil:
         LANES
         HAS_DOT_8
 
+    ctypedef double* own_doubles "double *__restrict"  # Overlaps no other argument.
+
     ctypedef struct vf:
         pass
     ctypedef struct vi:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 from ckmeans import _kernels
-from ckmeans._kernels.rows import Source
 from ckmeans.arrays import Array, Floats, Indices, Labels
 from ckmeans.metrics.space import Space
 from ckmeans.points import Points
@@ -98,7 +97,7 @@ class HaversineSpace(Space):
 
     def embed_centers(self, centers: Array) -> Floats:
         _check_latitudes(centers[:, 0], "centre")
-        return _kernels.globe.to_vectors(Pool(1), Source(centers))
+        return _kernels.globe.to_vectors(Pool(1), _kernels.widening.source(centers))
 
     def restore_centers(self, centers: Floats) -> Floats:
         x, y, z = centers.T

@@ -89,7 +89,7 @@ class Points:
         source: Source | None = self.cache.get("source")
         if source is None:
             values = self.values.data if self.sparse else self.values
-            source = Source(values, self._csr, self.index, self.factors, self.weights)
+            source = _kernels.widening.source(values, self._csr, self.index, self.factors, self.weights)
             self.cache["source"] = source
         return source
 
