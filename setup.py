@@ -23,6 +23,7 @@ if PLATFORM.startswith("win"):
 else:
     # Without contraction, float64 distances have the same bits on every instruction set.
     COMMON = ["-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-fno-wrapv"]
+    COMMON += ["-fno-strict-aliasing"]
     COMMON += ["-O1", "-g1"] if CHECKED else ["-O3", "-g0"]
     AVX2 = ["-mavx2", "-mfma", "-mpopcnt"]
     AVX512 = [*AVX2, *(f"-mavx512{part}" for part in ("f", "bw", "dq", "vl", "vnni"))]

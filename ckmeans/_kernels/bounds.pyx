@@ -5,8 +5,8 @@ A bound is stored together with the centre's total travel so far, so it holds wi
 """
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, sqrt, sqrtf
-from libc.stdint cimport int32_t, uint16_t
+from libc.math cimport INFINITY, sqrt
+from libc.stdint cimport int32_t, uint16_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
 from .buffers cimport allocate, carve
@@ -16,19 +16,21 @@ from .codes cimport (
     Batch,
     Coded,
     Coder,
+    Marks,
     Norms,
     batch_bytes,
-    bracket,
     codes_of,
     contenders,
     encode_center,
     enqueue,
     expect_codes,
     lay_out_norms,
-    list_bits,
+    list_marks,
     low_base,
+    mark,
     multiply,
     multiply_some,
+    score,
     set_up,
     start_batch,
     store_bytes,
@@ -55,6 +57,7 @@ from .simd cimport (
     i_load_u16,
     i_round,
     i_store_16,
+    prefetch,
     round_up,
     vf,
 )
@@ -64,6 +67,7 @@ cnp.import_array()
 cdef enum:
     UNITS = 4096  # In a typical row's length.
     FAR = 65535
+    FEW_ROOM = 512  # Suspects that are gathered before they are examined.
 
 EIGHT_BITS = bool(HAS_DOT_8)
 
@@ -78,17 +82,38 @@ def bounds_size(Py_ssize_t k):
     return 2 * round_up(k, WORD) + 4
 
 
-cdef struct Desk:  # One thread's working space.
-    Batch batch
-    Log* log
-    int32_t* positions
+cdef struct Task:  # A row, and the centres that it is being compared with.
+    Py_ssize_t row
+    Coded info
+    Py_ssize_t count
+    const int32_t* ids  # NULL for every centre.
+    Norms norms
+    const float* travel
+    int32_t* dots  # Then their scores.
+    float reach
+    Py_ssize_t left
     int32_t* finalists
+
+
+cdef struct Desk:
+    # One thread's working space. Each step is taken for many rows before the next step, so that
+    # their waits, for memory and for long chains of arithmetic, overlap.
+    Log* log
+    Batch batch  # Rows for every centre.
+    Task[MOST_ROWS] few  # Rows for a few centres, whose columns lie one after another below.
+    Py_ssize_t n_few
+    Py_ssize_t used
+    int32_t* ids
     int32_t* dots
-    float* lows
     float* travel
+    Norms norms
+    int32_t* finalists
     uint16_t* bounds
     double* distances
-    Norms norms
+
+
+cdef inline bint is_doubtful(const Task* task) noexcept nogil:
+    return task.left > 1 or task.reach == INFINITY
 
 
 cdef class Follow(Job):
@@ -125,6 +150,7 @@ cdef class Bounds(Pass):
     cdef Py_ssize_t trusted  # Rows whose bounds are filled in.
     cdef bint filled
     cdef Py_ssize_t most_suspects
+    cdef Py_ssize_t room
     cdef uint16_t* lower
     cdef float* upper
 
@@ -146,7 +172,8 @@ cdef class Bounds(Pass):
         set_up(&self.coder, &self.rows, self.k, eight, store, self.coder_memory)
         self.follow.every = True
         self.follow.scratch_size = batch_bytes(&self.coder)
-        self.scratch_size = batch_bytes(&self.coder) + 56 * (self.coder.padded_k + WORD)
+        self.room = self.coder.padded_k + FEW_ROOM + 2 * WORD
+        self.scratch_size = 2 * batch_bytes(&self.coder) + 40 * self.room
         # Past this many single products, a row is cheaper to multiply with every centre.
         self.most_suspects = self.k * (self.coder.words + 16) // (4 * self.coder.words + 400)
 
@@ -171,142 +198,170 @@ cdef class Bounds(Pass):
         return 0
 
     cdef void work(self, Py_ssize_t block, char* scratch) noexcept nogil:
-        cdef Py_ssize_t i, count, start = block * self.block_rows, room = self.coder.padded_k + WORD
-        cdef Py_ssize_t held = -1, held_count = 0
+        cdef Py_ssize_t i, count, start = block * self.block_rows, room = self.room
+        cdef Py_ssize_t stop = min(start + self.block_rows, self.rows.n), waiting = 0
+        cdef Py_ssize_t[MOST_ROWS] for_all
         cdef Desk desk
-        cdef int32_t* ids = <int32_t*>carve(&scratch, 4 * room)
-        cdef int32_t* held_ids = <int32_t*>carve(&scratch, 4 * room)
-        desk.log = &self.logs[block]
-        desk.positions = <int32_t*>carve(&scratch, 4 * room)
-        desk.finalists = <int32_t*>carve(&scratch, 4 * room)
+        cdef Task* task
+        desk.log, desk.n_few, desk.used = &self.logs[block], 0, 0
+        desk.ids = <int32_t*>carve(&scratch, 4 * room)
         desk.dots = <int32_t*>carve(&scratch, 4 * room)
-        desk.lows = <float*>carve(&scratch, 4 * room)
         desk.travel = <float*>carve(&scratch, 4 * room)
+        lay_out_norms(&desk.norms, <float*>carve(&scratch, 12 * room), room)
         desk.bounds = <uint16_t*>carve(&scratch, 2 * room)
         desk.distances = <double*>carve(&scratch, 8 * room)
-        lay_out_norms(&desk.norms, <float*>carve(&scratch, 16 * room), room)
         start_batch(&self.coder, &desk.batch, &scratch)
-        # A row is held back for one turn, while its codes arrive from memory.
-        for i in range(start, min(start + self.block_rows, self.rows.n)):
-            count = self.suspects(i, ids) if i < self.trusted else self.k
-            if i >= self.trusted or count > 1:
+        desk.finalists = <int32_t*>scratch
+        for i in range(start, stop):
+            count = self.k + 1
+            if i < self.trusted:
+                count = self.suspects(i, desk.batch.words, desk.ids + desk.used)
+            if count > self.most_suspects + 1:
+                for_all[waiting] = i
+                waiting += 1
+            elif count > 1:
                 expect_codes(&self.coder, i)
-                if held >= 0:
-                    self.examine(&desk, held, held_ids, held_count)
-                held, held_count = i, count
-                ids, held_ids = held_ids, ids
-        if held >= 0:
-            self.examine(&desk, held, held_ids, held_count)
-        self.flush(&desk)
+                task = &desk.few[desk.n_few]
+                task.row, task.count, task.ids = i, count, desk.ids + desk.used
+                desk.n_few += 1
+                desk.used += round_up(count, LANES)
+            if desk.n_few == MOST_ROWS or desk.used > FEW_ROOM or i == stop - 1:
+                self.against_few(&desk)
+            if waiting == self.coder.batch_size or i == stop - 1:
+                self.against_all(&desk, for_all, waiting)
+                waiting = 0
 
-    cdef inline Py_ssize_t suspects(self, Py_ssize_t i, int32_t* ids) noexcept nogil:
+    cdef inline Py_ssize_t suspects(self, Py_ssize_t i, uint64_t* words, int32_t* ids) noexcept nogil:
         """List row i's own centre, then the others that its bounds do not rule out."""
         cdef const uint16_t* lower = self.lower + i * self.coder.padded_k
         cdef const float* travel = self.follow.travel
         cdef vf bound, reach = f_splat(self.upper[i] + travel[self.label[i]])
-        cdef Py_ssize_t word, at, count = 1, k = self.k, most = self.most_suspects
+        cdef Py_ssize_t word, at, k = self.k, size = self.coder.padded_k
+        cdef Marks marks = Marks(words, 0)
         cdef unsigned beyond
         cdef int v
         ids[0] = self.label[i]
-        for word in range(self.coder.padded_k // WORD):
+        for word in range(size // WORD):
+            prefetch(lower + (size + 512) + word * WORD)
             beyond = 0
             for v in range(WORD // LANES):
                 at = word * WORD + v * LANES
                 bound = f_sub(f_from_i(i_load_u16(lower + at)), f_load(travel + at))
                 beyond |= f_above(bound, reach) << (v * LANES)
-            count = list_bits(~beyond, word * WORD, k, ids, count)
-            if count > most + 1:
-                break
-        return count
+            mark(&marks, ~beyond, word * WORD, k)
+        if marks.count <= self.most_suspects:
+            list_marks(words, marks.count, ids + 1)
+        return marks.count + 1
 
-    cdef void examine(
-        self, Desk* desk, Py_ssize_t i, const int32_t* ids, Py_ssize_t count
-    ) noexcept nogil:
-        if i >= self.trusted or count > self.most_suspects + 1:
-            if enqueue(&self.coder, &desk.batch, i):
-                self.flush(desk)
-            return
-        cdef Coded info
-        cdef const Norms* norms = &self.coder.norms
-        cdef const int32_t* codes = codes_of(
-            &self.coder, i, &desk.batch, self.coder.batch_size, &info
-        )
-        cdef Py_ssize_t c
-        f_store(desk.norms.square + count, f_splat(INFINITY))  # Spare lanes are never the nearest.
-        for c in range(count):
-            desk.norms.square[c], desk.norms.step[c] = norms.square[ids[c]], norms.step[ids[c]]
-            desk.norms.length[c] = norms.length[ids[c]]
-            desk.norms.residual[c] = norms.residual[ids[c]]
-            desk.travel[c] = self.follow.travel[ids[c]]
-        if HAS_DOT_8 and self.coder.eight:
-            multiply_some(&self.coder, codes, info.offset, ids, count, desk.dots, True)
-        else:
-            multiply_some(&self.coder, codes, 0, ids, count, desk.dots, False)
-        self.decide(desk, i, &info, &desk.norms, ids, count, desk.dots)
+    cdef void against_few(self, Desk* desk) noexcept nogil:
+        cdef Norms norms = self.coder.norms
+        cdef const int32_t* codes
+        cdef Py_ssize_t r, c, at
+        cdef int32_t center
+        cdef Task* task
+        for r in range(desk.n_few):
+            task = &desk.few[r]
+            at = task.ids - desk.ids
+            task.dots, task.travel = desk.dots + at, desk.travel + at
+            lay_out_norms(&task.norms, desk.norms.square + at, self.room)
+            # Spare lanes are never the nearest.
+            f_store(task.norms.square + (task.count - 1) // LANES * LANES, f_splat(INFINITY))
+            for c in range(task.count):
+                center = task.ids[c]
+                task.norms.square[c], task.norms.step[c] = norms.square[center], norms.step[center]
+                task.norms.residual[c] = norms.residual[center]
+                desk.travel[at + c] = self.follow.travel[center]
+            codes = codes_of(&self.coder, task.row, &desk.batch, 0, &task.info)
+            if HAS_DOT_8 and self.coder.eight:
+                multiply_some(
+                    &self.coder, codes, task.info.offset, task.ids, task.count, task.dots, True
+                )
+            else:
+                multiply_some(&self.coder, codes, 0, task.ids, task.count, task.dots, False)
+        self.conclude(desk, desk.few, desk.n_few)
+        desk.n_few = desk.used = 0
 
-    cdef void flush(self, Desk* desk) noexcept nogil:
+    cdef void against_all(self, Desk* desk, const Py_ssize_t* rows, Py_ssize_t n) noexcept nogil:
         cdef Batch* batch = &desk.batch
+        cdef Task[MOST_ROWS] tasks
+        cdef Task* task
         cdef Py_ssize_t r
-        multiply(&self.coder, batch)
-        for r in range(batch.count):
-            self.decide(
-                desk, batch.row[r], &batch.info[r], &self.coder.norms, NULL, self.k,
-                batch.dots + r * self.coder.padded_k,
-            )
-        desk.log.rescans += batch.count
         batch.count = 0
+        for r in range(n):
+            if r + 1 < n:
+                expect_codes(&self.coder, rows[r + 1])
+            enqueue(&self.coder, batch, rows[r])
+            task = &tasks[r]
+            task.row, task.info, task.count, task.ids = rows[r], batch.info[r], self.k, NULL
+            task.norms, task.travel = self.coder.norms, self.follow.travel
+            task.dots = batch.dots + r * self.coder.padded_k
+        multiply(&self.coder, batch)
+        self.conclude(desk, tasks, n)
+        desk.log.rescans += n
 
-    cdef inline void decide(
-        self, Desk* desk, Py_ssize_t i, const Coded* info, const Norms* norms,
-        const int32_t* ids, Py_ssize_t count, const int32_t* dots,
-    ) noexcept nogil:
-        """Label row i from its products with the centres `ids` (NULL: all); renew its bounds."""
-        cdef float reach = bracket(&self.coder, info, norms, count, dots, desk.lows)
-        cdef Py_ssize_t c, left = contenders(
-            &self.coder, info, desk.lows, count, reach, desk.positions
-        )
-        cdef int32_t label = ids[desk.positions[0]] if ids else desk.positions[0]
-        cdef bint doubtful = left > 1 or reach == INFINITY
-        cdef uint16_t* lower
-        cdef double exact
-        if doubtful:
-            expect_row(&self.rows, i)
-            for c in range(left):
-                desk.finalists[c] = ids[desk.positions[c]] if ids else desk.positions[c]
-            label = closest(
-                read_row(&self.rows, i, desk.batch.buffer), self.centers, self.rows.d,
-                desk.finalists, left, desk.distances,
+    cdef void conclude(self, Desk* desk, Task* tasks, Py_ssize_t n) noexcept nogil:
+        """Label rows from their products, in float64 where those leave a doubt."""
+        cdef int32_t* finalists = desk.finalists
+        cdef Task* task
+        cdef Py_ssize_t r, c
+        cdef int32_t label
+        for r in range(n):
+            task = &tasks[r]
+            task.reach = score(&self.coder, &task.info, &task.norms, task.count, task.dots)
+        for r in range(n):
+            task = &tasks[r]
+            task.finalists = finalists
+            task.left = contenders(
+                &self.coder, &task.info, &task.norms, <float*>task.dots, task.count, task.reach,
+                desk.batch.words, finalists,
             )
-            desk.log.rechecks += left
-        settle(desk.log, self.label, i, label)
-        if i >= self.bounded:
-            return
-        lower, label = self.lower + i * self.coder.padded_k, self.label[i]
-        if ids:
-            self.to_bounds(info, desk.lows, desk.travel, count, desk.bounds)
-            for c in range(count):
-                lower[ids[c]] = desk.bounds[c]
-        else:
-            self.to_bounds(info, desk.lows, self.follow.travel, count, lower)
-        reach = sqrtf(reach) * UNITS
-        for c in range(left if doubtful else 0):
-            exact = sqrt(desk.distances[c]) * self.rows.scale * UNITS
-            if desk.finalists[c] == label:
-                reach = <float>exact
-            lower[desk.finalists[c]] = <uint16_t>(
-                min(<double>FAR, max(0.0, exact + self.follow.travel[desk.finalists[c]] - 0.01))
-            )
+            finalists += task.left
+            if is_doubtful(task):
+                expect_row(&self.rows, task.row)
+        for r in range(n):
+            task = &tasks[r]
+            for c in range(task.left if task.ids else 0):
+                task.finalists[c] = task.ids[task.finalists[c]]
+            label = task.finalists[0]
+            if is_doubtful(task):
+                label = closest(
+                    read_row(&self.rows, task.row, desk.batch.buffer), self.centers, self.rows.d,
+                    task.finalists, task.left, desk.distances,
+                )
+                desk.log.rechecks += task.left
+            settle(desk.log, self.label, task.row, label)
+            if task.row < self.bounded:
+                self.renew(desk, task)
+
+    cdef inline void renew(self, Desk* desk, const Task* task) noexcept nogil:
+        """Store what was learnt of a row's distances."""
+        cdef uint16_t* lower = self.lower + task.row * self.coder.padded_k
+        cdef const float* travel = self.follow.travel
+        cdef int32_t center, label = self.label[task.row]
+        cdef double exact, reach = task.reach * UNITS
+        cdef Py_ssize_t c
+        self.to_bounds(task, desk.bounds if task.ids else lower)
+        for c in range(task.count if task.ids else 0):
+            lower[task.ids[c]] = desk.bounds[c]
+        for c in range(task.left if is_doubtful(task) else 0):
+            center, exact = task.finalists[c], sqrt(desk.distances[c]) * self.rows.scale * UNITS
+            lower[center] = <uint16_t>min(<double>FAR, max(0.0, exact + travel[center] - 0.01))
+            if center == label:
+                reach = exact
         lower[label] = FAR
-        self.upper[i] = reach * <float>1.000001 - self.follow.travel[label] + <float>0.05
+        self.upper[task.row] = <float>(reach * 1.000001 - travel[label] + 0.05)
 
-    cdef inline void to_bounds(
-        self, const Coded* info, const float* lows, const float* travel, Py_ssize_t count,
-        uint16_t* out,
-    ) noexcept nogil:
-        cdef vf base = f_splat(low_base(&self.coder, info)), zero = f_splat(0), x
-        cdef vf units = f_splat(UNITS * (1 - 2 * self.coder.slack))
-        cdef Py_ssize_t v
-        for v in range((count + LANES - 1) // LANES):
-            x = f_sqrt(f_max(f_add(f_load(lows + v * LANES), base), zero))
-            x = f_sub(f_fma(x, units, f_load(travel + v * LANES)), f_splat(0.55))  # Rounds down.
-            i_store_16(out + v * LANES, i_round(f_min(f_max(x, zero), f_splat(FAR))))
+    cdef inline void to_bounds(self, const Task* task, uint16_t* out) noexcept nogil:
+        cdef vf base = f_splat(low_base(&self.coder, &task.info)), zero = f_splat(0), x
+        cdef vf units = f_splat(UNITS * self.coder.shrink)
+        cdef vf less = f_splat(<float>0.55 + UNITS * task.info.residual)  # Also rounds it down.
+        cdef const float* scores = <const float*>task.dots
+        cdef const float* residuals = task.norms.residual
+        cdef const float* travel = task.travel
+        cdef Py_ssize_t v, at
+        for v in range((task.count + LANES - 1) // LANES):
+            at = v * LANES
+            x = f_sqrt(f_max(f_add(f_load(scores + at), base), zero))
+            x = f_fma(x, units, f_sub(f_load(travel + at), less))
+            x = f_fma(f_load(residuals + at), f_splat(-UNITS), x)
+            i_store_16(out + at, i_round(f_min(f_max(x, zero), f_splat(FAR))))

@@ -43,6 +43,14 @@ cdef inline void* allocate(list owner, Py_ssize_t size, bint zeroed=False) excep
     return <void*>((<size_t>cnp.PyArray_DATA(array) + 63) & ~<size_t>63)
 
 
+cdef inline aligned_zeros(Py_ssize_t height, Py_ssize_t width):
+    """Return a float64 matrix that starts on a cache line boundary."""
+    cdef cnp.npy_intp padded = height * width + 8
+    space = cnp.PyArray_ZEROS(1, &padded, cnp.NPY_FLOAT64, 0)
+    cdef Py_ssize_t skip = (-<size_t>cnp.PyArray_DATA(space) & 63) // 8
+    return space[skip:skip + height * width].reshape(height, width)
+
+
 cdef inline void* carve(char** scratch, Py_ssize_t size) noexcept nogil:
     """Take `size` bytes from the front of a thread's scratch space, in whole cache lines."""
     cdef char* start = scratch[0]

@@ -1,14 +1,15 @@
 """Bracket distances with integer dot products, which run two to four times as fast as float32.
 
-A vector v is stored as step * q + r, with q in 8 or 16 bits and the length of r measured. So for a
-row x and a centre c, the integer product misses x.c by at most |r_x| |c| + |x - r_x| |r_c|.
-Float32 rounding adds at most slack * (|x|^2 + |c|^2), and |c|^2 <= 2 |x|^2 + 2 |x - c|^2.
+A vector v is stored as its code step * q, with q in 8 or 16 bits, and the length of what that
+leaves out: its residual. The distance between two vectors is within their two residuals of the
+distance between their codes. That one's square is computed in float32 from an exact integer
+product, and is off by at most slack * (|x|^2 + |c|^2), where |c|^2 <= 2 |x|^2 + 2 |x - c|^2.
 A vector too long for float32 gets an infinite residual, so it is never ruled out.
 """
 
 cimport numpy as cnp
 from libc.math cimport INFINITY, sqrtf
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memset
 
 from .buffers cimport allocate, carve, checked
@@ -17,6 +18,7 @@ from .rows cimport Rows
 from .simd cimport (
     HAS_DOT_8,
     LANES,
+    bit_count,
     f_above,
     f_abs,
     f_add,
@@ -41,6 +43,7 @@ from .simd cimport (
     i_store_8,
     i_store_16,
     i_total,
+    i_where_above,
     lowest_bit,
     round_up,
     vf,
@@ -54,24 +57,23 @@ cdef enum:
 
 
 cdef struct Coded:
-    float square
+    float square  # Of the code.
     float step
-    float length  # At least |v| and |step * q|. Zero until the row is encoded.
-    float residual
+    float residual  # Zero until the row is encoded.
     int32_t offset  # Undoes the 128 that makes a centre's bytes unsigned.
 
 
-cdef struct Norms:  # The first four fields of Coded, for many centres.
+cdef struct Norms:  # The first three fields of Coded, for many centres.
     float* square
     float* step
-    float* length
     float* residual
 
 
 cdef struct Coder:
     const Rows* rows
     bint eight
-    float slack
+    float grow  # 1 + 4 slack
+    float shrink  # 1 - 4 slack
     Py_ssize_t words  # 32-bit words that hold a vector.
     Py_ssize_t row_words  # With padding.
     Py_ssize_t kept  # Rows whose codes are stored; the rest are encoded when needed.
@@ -86,13 +88,19 @@ cdef struct Coder:
     Py_ssize_t batch_size
 
 
+cdef struct Marks:
+    uint64_t* next
+    Py_ssize_t count
+
+
 cdef struct Batch:  # One thread's rows, waiting to be multiplied with every centre.
     Py_ssize_t count
     Py_ssize_t[MOST_ROWS] row
     (const int32_t*)[MOST_ROWS] codes
-    Coded[MOST_ROWS + 1] info
+    Coded[MOST_ROWS] info
     int32_t* spare_codes  # For each row, and one more, in case it is not kept.
     int32_t* dots  # padded_k for each row.
+    uint64_t* words  # For Marks.
     double* buffer
     float* shifted
 
@@ -106,8 +114,7 @@ cdef inline Py_ssize_t store_bytes(Py_ssize_t n, Py_ssize_t d, bint eight) noexc
 
 
 cdef inline void lay_out_norms(Norms* norms, float* space, Py_ssize_t size) noexcept nogil:
-    norms.square, norms.step = space, space + size
-    norms.length, norms.residual = space + 2 * size, space + 3 * size
+    norms.square, norms.step, norms.residual = space, space + size, space + 2 * size
 
 
 cdef inline int set_up(
@@ -120,7 +127,8 @@ cdef inline int set_up(
         raise ValueError("this instruction set has no 8-bit dot product")
     owner.append(store)
     coder.rows, coder.eight, coder.k, coder.padded_k = rows, eight, k, round_up(k, WORD)
-    coder.slack = <float>((d / <double>LANES + 32) / 8388608)
+    cdef double slack = (d / (2.0 * LANES) + 24) / 2 ** 24
+    coder.grow, coder.shrink = <float>(1 + 4 * slack), <float>(1 - 4 * slack)
     coder.words = (d + 3) // 4 if eight else (d + 1) // 2
     coder.row_words = code_bytes(d, eight) // 4
     coder.center_words = round_up(coder.row_words, LANES)
@@ -130,10 +138,10 @@ cdef inline int set_up(
     coder.row_codes = <int32_t*>space
     coder.center_codes = <int32_t*>allocate(owner, 4 * k * coder.center_words, True)
     coder.panels = <int32_t*>allocate(owner, 4 * coder.padded_k * coder.words, True)
-    lay_out_norms(&coder.norms, <float*>allocate(owner, 16 * coder.padded_k, True), coder.padded_k)
+    lay_out_norms(&coder.norms, <float*>allocate(owner, 12 * coder.padded_k, True), coder.padded_k)
     for c in range(k, coder.padded_k):
         coder.norms.square[c] = INFINITY
-    coder.batch_size = TALL * min(max(coder.words // 8, 2), MOST_ROWS // TALL)
+    coder.batch_size = TALL * min(max(coder.words // 8, 2048 // coder.padded_k, 2), MOST_ROWS // TALL)
     return 0
 
 
@@ -149,6 +157,7 @@ cdef inline void start_batch(const Coder* coder, Batch* batch, char** scratch) n
     batch.count = 0
     batch.spare_codes = <int32_t*>carve(scratch, 4 * (coder.batch_size + 1) * coder.center_words)
     batch.dots = <int32_t*>carve(scratch, 4 * coder.batch_size * coder.padded_k)
+    batch.words = <uint64_t*>carve(scratch, 8 * (coder.padded_k // WORD + 2))
     batch.buffer = <double*>carve(scratch, 8 * d)
     batch.shifted = <float*>carve(scratch, 4 * padded_d)
     memset(batch.shifted + d, 0, 4 * (padded_d - d))
@@ -177,8 +186,8 @@ cdef inline void shift_row(const Rows* rows, Py_ssize_t i, Batch* batch) noexcep
 
 cdef inline void encode(const Coder* coder, const float* v, int32_t* out, Coded* info) noexcept nogil:
     cdef Py_ssize_t j, at, d = coder.rows.d, pairs = (d + 2 * LANES - 1) // (2 * LANES)
-    cdef vf[2] total, peak
-    cdef vf x
+    cdef vf[2] total, peak, code_total
+    cdef vf x, code
     cdef vi q, q_total = i_splat(0)
     cdef bint eight = HAS_DOT_8 and coder.eight
     cdef int half
@@ -189,25 +198,26 @@ cdef inline void encode(const Coder* coder, const float* v, int32_t* out, Coded*
             x = f_load(v + (2 * j + half) * LANES)
             total[half] = f_fma(x, x, total[half])
             peak[half] = f_max(f_abs(x), peak[half])
-    info.square = f_total(f_add(total[0], total[1]))
-    if not info.square < 1e30:
+    cdef float length = sqrtf(f_total(f_add(total[0], total[1]))) * coder.grow
+    if not length < 1e15:
         memset(out, 0, 4 * coder.row_words)
         info.square = info.step = info.offset = 0
-        info.length = info.residual = INFINITY
+        info.residual = INFINITY
         return
     # |q| < 2 ** 15.5 keeps every dot product within 32 bits.
-    cdef float length = sqrtf(info.square) * (1 + coder.slack)
     cdef float step = max(
         -f_least(f_sub(f_splat(0), f_max(peak[0], peak[1]))) / (127 if eight else 32767),
         length / (46000 - sqrtf(<float>d)),
     )
     cdef vf inverse = f_splat(1 / step)
-    total[0] = total[1] = f_splat(0)
+    total[0] = total[1] = code_total[0] = code_total[1] = f_splat(0)
     for j in range(pairs):
         for half in range(2):
             at = (2 * j + half) * LANES
             q = i_round(f_mul(f_load(v + at), inverse))
-            x = f_fma(f_from_i(q), f_splat(-step), f_load(v + at))
+            code = f_from_i(q)
+            code_total[half] = f_fma(code, code, code_total[half])
+            x = f_fma(code, f_splat(-step), f_load(v + at))
             total[half] = f_fma(x, x, total[half])
             if eight:
                 q_total = i_add(q_total, q)
@@ -216,10 +226,10 @@ cdef inline void encode(const Coder* coder, const float* v, int32_t* out, Coded*
                 i_store_16(<char*>out + 2 * at, q)
     info.step, info.offset = step, -128 * i_total(q_total)
     info.residual = (
-        sqrtf(f_total(f_add(total[0], total[1]))) * (1 + coder.slack)
+        sqrtf(f_total(f_add(total[0], total[1]))) * coder.grow
         + <float>4e-7 * length + <float>1e-17
     )
-    info.length = length + info.residual
+    info.square = f_total(f_add(code_total[0], code_total[1])) * step * step
 
 
 cdef inline void encode_center(
@@ -231,8 +241,8 @@ cdef inline void encode_center(
     cdef Py_ssize_t j
     shift(coder.rows, center, batch.shifted)
     encode(coder, batch.shifted, codes, &info)
-    coder.norms.square[c], coder.norms.step[c] = info.square, info.step
-    coder.norms.length[c], coder.norms.residual[c] = info.length, info.residual
+    coder.norms.square[c] = info.square if info.residual < INFINITY else INFINITY
+    coder.norms.step[c], coder.norms.residual[c] = info.step, info.residual
     if coder.eight:  # The padding stays zero, so reading past a row's end adds nothing.
         for j in range(coder.words):
             codes[j] ^= <int32_t>0x80808080u
@@ -241,7 +251,7 @@ cdef inline void encode_center(
 
 
 cdef inline void expect_codes(const Coder* coder, Py_ssize_t i) noexcept nogil:
-    if i < coder.kept and coder.row_info[i].length:
+    if i < coder.kept and coder.row_info[i].residual:
         expect_bytes(coder.row_codes + i * coder.row_words, 4 * coder.words)
     else:
         expect_row(coder.rows, i)
@@ -256,7 +266,7 @@ cdef inline const int32_t* codes_of(
         coder.row_codes + i * coder.row_words if kept
         else batch.spare_codes + spare * coder.center_words
     )
-    if kept and coder.row_info[i].length:
+    if kept and coder.row_info[i].residual:
         info[0] = coder.row_info[i]
         return codes
     shift_row(coder.rows, i, batch)
@@ -350,59 +360,73 @@ cdef inline void multiply_some(
             dots[4 * group + c] = <int32_t>(<unsigned>i_total(total[c]) + <unsigned>offset)
 
 
-cdef inline float bracket(
-    const Coder* coder, const Coded* row, const Norms* norms, Py_ssize_t count,
-    const int32_t* dots, float* lows,
+cdef inline float score(
+    const Coder* coder, const Coded* row, const Norms* norms, Py_ssize_t count, int32_t* dots
 ) noexcept nogil:
-    """Write each centre's low score, and return a squared distance that the nearest is within."""
-    cdef vf step = f_splat(-2 * row.step), least = f_splat(INFINITY)
-    cdef vf residual = f_splat(2 * row.residual), length = f_splat(2 * row.length)
-    cdef vf score, error
+    """Replace the products by floats, |c|^2 - 2 x.c; return a distance the nearest is within."""
+    cdef vf value, step = f_splat(-row.step - row.step), least = f_splat(INFINITY)
+    cdef vi where = i_splat(0)
+    cdef int32_t[LANES] places
     cdef Norms of = norms[0]
     cdef Py_ssize_t v, at
     for v in range((count + LANES - 1) // LANES):
         at = v * LANES
-        score = f_mul(f_from_i(i_load(dots + at)), f_load(of.step + at))
-        score = f_fma(score, step, f_load(of.square + at))
-        error = f_mul(residual, f_load(of.length + at))
-        error = f_fma(length, f_load(of.residual + at), error)
-        f_store(lows + at, f_sub(score, error))
-        least = f_min(f_add(score, error), least)
-    return (
-        (f_least(least) + row.square * (1 + 4 * coder.slack) + <float>1e-30) * (1 + 3 * coder.slack)
-    )
+        value = f_mul(f_from_i(i_load(dots + at)), f_load(of.step + at))
+        value = f_fma(value, step, f_load(of.square + at))
+        f_store(<float*>dots + at, value)
+        where = i_where_above(least, value, i_splat(<int32_t>at), where)
+        least = f_min(value, least)
+    cdef float best = f_least(least)
+    i_store(places, where)
+    at = lowest_bit(~f_above(least, f_splat(best)))
+    best = (best + row.square * coder.grow + <float>1e-30) * coder.grow
+    return (sqrtf(best) + row.residual + of.residual[places[at] + at]) * coder.grow
 
 
 cdef inline float low_base(const Coder* coder, const Coded* row) noexcept nogil:
-    """A squared distance is at least (low score + low_base) * (1 - 3 slack)."""
-    return row.square * (1 - 4 * coder.slack) - <float>1e-30
+    """The squared distance between two codes is at least (score + low_base) * shrink."""
+    return row.square * coder.shrink - <float>1e-30
 
 
-cdef inline Py_ssize_t list_bits(
-    unsigned bits, Py_ssize_t first, Py_ssize_t stop, int32_t* out, Py_ssize_t count
-) noexcept nogil:
-    """Append the positions before `stop` of a word's bits, and return the new count."""
+cdef inline void mark(Marks* marks, unsigned bits, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+    """Note the set bits of a word that stands for positions from `first`, up to `stop`."""
     if stop - first < WORD:
         bits &= (1u << (stop - first)) - 1
-    while bits:
-        out[count] = <int32_t>(first + lowest_bit(bits))
-        bits &= bits - 1
-        count += 1
-    return count
+    marks.next[0] = <uint64_t>first << 32 | bits
+    marks.next += bits != 0
+    marks.count += bit_count(bits)
+
+
+cdef inline void list_marks(const uint64_t* words, Py_ssize_t count, int32_t* out) noexcept nogil:
+    """Write the marked positions. Neither step has a branch that depends on the bits."""
+    cdef uint64_t word = words[0], rest
+    cdef Py_ssize_t i
+    for i in range(count):
+        out[i] = <int32_t>(word >> 32) + lowest_bit(<unsigned>word)
+        rest = word & (word - 1)
+        words += <unsigned>rest == 0
+        word = words[0] if <unsigned>rest == 0 else rest
 
 
 cdef inline Py_ssize_t contenders(
-    const Coder* coder, const Coded* row, const float* lows, Py_ssize_t count, float reach,
-    int32_t* out,
+    const Coder* coder, const Coded* row, const Norms* norms, const float* scores,
+    Py_ssize_t count, float reach, uint64_t* words, int32_t* out,
 ) noexcept nogil:
-    """List the positions of the centres whose squared distance may be within `reach`."""
-    cdef vf limit = f_splat(reach * (1 + 6 * coder.slack) - low_base(coder, row))
-    cdef Py_ssize_t word, found = 0
+    """List the positions of the centres that may be within `reach`."""
+    cdef vf limit, radius = f_splat(reach + row.residual), base = f_splat(-low_base(coder, row))
+    cdef vf margin = f_splat(coder.grow * coder.grow)
+    cdef const float* residuals = norms.residual
+    cdef Py_ssize_t word, at
+    cdef Marks marks = Marks(words, 0)
     cdef unsigned beyond
     cdef int v
     for word in range((count + WORD - 1) // WORD):
         beyond = 0
         for v in range(WORD // LANES):
-            beyond |= f_above(f_load(lows + word * WORD + v * LANES), limit) << (v * LANES)
-        found = list_bits(~beyond, word * WORD, count, out, found)
-    return found
+            at = word * WORD + v * LANES
+            limit = f_add(radius, f_load(residuals + at))
+            limit = f_fma(f_mul(limit, limit), margin, base)
+            beyond |= f_above(f_load(scores + at), limit) << (v * LANES)
+        mark(&marks, ~beyond, word * WORD, count)
+    list_marks(words, marks.count, out)
+    return marks.count

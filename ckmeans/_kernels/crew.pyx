@@ -24,7 +24,7 @@ cdef enum:
     HIRE_CYCLES = 1000000  # About twice the cost of starting and joining a thread.
     SIGNAL_CYCLES = 50000000  # Work between two looks for Ctrl-C.
     SPINS = 8000
-    CARVING_SLACK = 1024  # Lets a job carve 16 pieces from its scratch space.
+    CARVING_SLACK = 2048  # Lets a job carve 32 pieces from its scratch space.
 
 
 cdef class Job:

@@ -6,12 +6,12 @@ cimport numpy as cnp
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
-from .buffers cimport allocate, doubles, ints
+from .buffers cimport aligned_zeros, allocate, doubles, ints
 from .crew cimport Crew, Job
-from .exact cimport distance, sparse_distance, square
+from .exact cimport HALF, distance, sparse_distance, square
 from .reading cimport batch_rows, copy_row, expect_row, read_rows, weight_of
 from .rows cimport Rows, Source
-from .simd cimport own_doubles, round_up
+from .simd cimport d_add, d_load, d_max, d_min, d_mul, d_splat, d_store, d_sub, round_up, vd
 
 cnp.import_array()
 
@@ -32,10 +32,10 @@ cdef class Reader(Job):
             self.rows.n, self.rows.width + 4,
             max(1, <Py_ssize_t>min(64.0, work / (16 * partial_size + 1))), 8,
         )
-        self.scratch_size = 8 * batch_rows(&self.rows) * self.rows.d * sizeof(double)
+        self.scratch_size = 2 * batch_rows(&self.rows) * self.rows.d * sizeof(double)
 
     cdef run(self, Crew crew):
-        partial = np.zeros((self.blocks, self.partial_size))
+        partial = aligned_zeros(self.blocks, self.partial_size)
         self.partial = doubles(partial, 0)
         crew.run(self)
         return partial
@@ -110,37 +110,53 @@ cdef class Columns(Reader):
     cdef double* origin
 
     cdef void work(self, Py_ssize_t block, char* scratch) noexcept nogil:
-        cdef Py_ssize_t i, j, count, d = self.rows.d, start = block * self.block_rows
+        cdef Py_ssize_t j, count, whole, d = self.rows.d, start = block * self.block_rows
         cdef Py_ssize_t stop = min(start + self.block_rows, self.rows.n), size = self.group * d
         cdef double* low = self.partial + block * self.partial_size
         cdef const double* x
         for j in range(size):
             low[j], low[size + j] = INFINITY, -INFINITY
         while start < stop:
-            count = min(round_up(batch_rows(&self.rows), self.group), stop - start)
+            count = min(round_up(max(batch_rows(&self.rows), 2), self.group), stop - start)
             x = read_rows(&self.rows, start, count, <double*>scratch)
-            for i in range((count + self.group - 1) // self.group):
-                observe(
-                    x + i * size, self.origin, min(size, count * d - i * size),
-                    weight_of(&self.rows, start + i), low, low + size, low + 2 * size,
-                    low + 3 * size,
-                )
+            whole = count // self.group
+            self.observe(x, whole, size, self.rows.weights + start if self.rows.weights else NULL, low)
+            self.observe(x + whole * size, 1, count * d - whole * size, NULL, low)
             start += count
 
-
-cdef inline void observe(
-    const double* x, const double* origin, Py_ssize_t count, double weight,
-    own_doubles low, own_doubles high, own_doubles first, own_doubles second,
-) noexcept nogil:
-    cdef Py_ssize_t j
-    cdef double value
-    for j in range(count):
-        value = x[j]
-        low[j] = value if value < low[j] else low[j]
-        high[j] = value if value > high[j] else high[j]
-        value -= origin[j]
-        first[j] += weight * value
-        second[j] += weight * value * value
+    cdef inline void observe(
+        self, const double* x, Py_ssize_t count, Py_ssize_t width, const double* weights, double* low
+    ) noexcept nogil:
+        """Take in `count` long rows. `low` is followed by the highs and the two sums."""
+        cdef Py_ssize_t i, j, v, size = self.group * self.rows.d
+        cdef double* high = low + size
+        cdef double* first = high + size
+        cdef double* second = first + size
+        cdef const double* origin = self.origin
+        cdef vd least, most, total, squares, values, weighted
+        cdef double value
+        for v in range(width // HALF):
+            j = v * HALF
+            least, most = d_load(low + j), d_load(high + j)
+            total, squares = d_load(first + j), d_load(second + j)
+            for i in range(count):
+                values = d_load(x + i * width + j)
+                least, most = d_min(values, least), d_max(values, most)
+                weighted = values = d_sub(values, d_load(origin + j))
+                if weights:
+                    weighted = d_mul(values, d_splat(weights[i]))
+                total, squares = d_add(total, weighted), d_add(squares, d_mul(weighted, values))
+            d_store(low + j, least)
+            d_store(high + j, most)
+            d_store(first + j, total)
+            d_store(second + j, squares)
+        for j in range(width // HALF * HALF, width):
+            for i in range(count):
+                value = x[i * width + j]
+                low[j], high[j] = min(low[j], value), max(high[j], value)
+                value -= origin[j]
+                first[j] += (weights[i] if weights else 1) * value
+                second[j] += (weights[i] if weights else 1) * value * value
 
 
 def columns(Crew crew not None, Source source not None, origin):

@@ -5,22 +5,23 @@ import numpy as np
 from ckmeans._kernels.greedy import OFFER
 
 cimport numpy as cnp
+from libc.math cimport sqrt
 from libc.stdint cimport int32_t
 from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy
 
-from .buffers cimport allocate, carve, doubles
+from .buffers cimport allocate, doubles
 from .codes cimport (
     MOST_ROWS,
-    WORD,
     Batch,
     Coder,
     batch_bytes,
-    bracket,
     contenders,
     encode_center,
     enqueue,
+    expect_codes,
     multiply,
+    score,
     set_up,
     start_batch,
 )
@@ -60,17 +61,18 @@ cdef class Search(Job):
         cdef Found found = self.found[block]
         start_batch(&self.coder, &batch, &scratch)
         for i in range(start, stop):
-            if (enqueue(&self.coder, &batch, i) or i == stop - 1) and not self.flush(
-                &batch, &found, scratch
-            ):
+            if i + 4 < stop:
+                expect_codes(&self.coder, i + 4)
+            if (enqueue(&self.coder, &batch, i) or i == stop - 1) and not self.flush(&batch, &found):
                 found.failed = True
                 break
         self.found[block] = found
 
-    cdef bint flush(self, Batch* batch, Found* found, char* scratch) noexcept nogil:
+    cdef bint flush(self, Batch* batch, Found* found) noexcept nogil:
         cdef const Coder* coder = &self.coder
-        cdef float* lows = <float*>carve(&scratch, 4 * coder.padded_k)
-        cdef int32_t* near = <int32_t*>scratch
+        cdef Py_ssize_t[MOST_ROWS] counts
+        cdef int32_t* near
+        cdef int32_t* dots
         cdef Py_ssize_t r, c, i, count, d = self.rows.d, need = found.count + batch.count * coder.k
         cdef const double* x
         cdef Offer* offer
@@ -81,17 +83,19 @@ cdef class Search(Job):
             found.offers, found.room = offer, 2 * need
         multiply(coder, batch)
         for r in range(batch.count):
-            i = batch.row[r]
-            bracket(
-                coder, &batch.info[r], &coder.norms, coder.k, batch.dots + r * coder.padded_k, lows
+            score(coder, &batch.info[r], &coder.norms, coder.k, batch.dots + r * coder.padded_k)
+        for r in range(batch.count):
+            i, dots = batch.row[r], batch.dots + r * coder.padded_k
+            counts[r] = contenders(
+                coder, &batch.info[r], &coder.norms, <float*>dots, coder.k,
+                <float>(sqrt(self.costs[i]) * self.rows.scale), batch.words, dots,
             )
-            count = contenders(
-                coder, &batch.info[r], lows, coder.k,
-                <float>(self.costs[i] * self.rows.scale * self.rows.scale), near,
-            )
+            if counts[r]:
+                expect_row(&self.rows, i)
+        for r in range(batch.count):
+            i, near, count = batch.row[r], batch.dots + r * coder.padded_k, counts[r]
             if count == 0:
                 continue
-            expect_row(&self.rows, i)
             x = read_row(&self.rows, i, batch.buffer)
             for c in range(count):
                 offer = found.offers + found.count
@@ -114,9 +118,9 @@ def find(Crew crew not None, Source source not None, candidates, costs, bint eig
     job.candidates, job.costs = doubles(candidates, k * d), doubles(costs, job.rows.n)
     set_up(&job.coder, &job.rows, k, eight, store, job.memory)
     job.cut(job.rows.n, 50 + d / 4.0 + k * (d + 40) / (8.0 * LANES), 64, MOST_ROWS)
-    job.scratch_size = batch_bytes(&job.coder) + 8 * (k + WORD)
+    job.scratch_size = batch_bytes(&job.coder)
     job.found = <Found*>allocate(job.memory, job.blocks * sizeof(Found), True)
-    cdef char* scratch = <char*>allocate(job.memory, job.scratch_size + 256)
+    cdef char* scratch = <char*>allocate(job.memory, job.scratch_size + 512)
     cdef Batch batch
     start_batch(&job.coder, &batch, &scratch)
     for c in range(k):

@@ -69,7 +69,7 @@ cdef inline const double* read_rows(
     const Rows* rows, Py_ssize_t start, Py_ssize_t count, double* buffer
 ) noexcept nogil:
     """Return `count` rows one after another, in place or in `buffer`."""
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, ahead = 12 if rows.d < 64 else 2
     if (
         rows.adjacent and rows.row_step == rows.d * rows.itemsize
         and not rows.index and not rows.factors
@@ -77,10 +77,12 @@ cdef inline const double* read_rows(
         if rows.kind == cnp.NPY_FLOAT64:
             return <const double*>address(rows, start)
         rows.widen(rows, address(rows, start), count * rows.d, buffer)
+        if rows.d >= 32 and start + 2 * count <= rows.n:  # Memory need not idle while we compute.
+            expect_bytes(address(rows, start + count), count * rows.row_step)
         return buffer
     for i in range(count):
-        if rows.index and start + i + 8 < rows.n:
-            expect_row(rows, start + i + 8)
+        if start + i + ahead < rows.n:
+            expect_row(rows, start + i + ahead)
         copy_row(rows, start + i, buffer + i * rows.d)
     return buffer
 

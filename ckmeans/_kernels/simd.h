@@ -94,6 +94,7 @@ static inline int32_t i_total(vi a) {
 #define d_store D(storeu)
 #define d_splat D(set1)
 #define d_min D(min)
+#define d_max D(max)
 #define d_abs(a) D(andnot)(d_splat(-0.0), a)
 #define i_load(p) VI(loadu)((const vi *)(p))
 #define i_store(p, a) VI(storeu)((vi *)(p), a)
@@ -130,6 +131,7 @@ typedef float32x4_t vf; typedef int32x4_t vi; typedef float64x2_t vd;
 #define d_store D(st1)
 #define d_splat vdupq_n_f64
 #define d_min D(minnm)
+#define d_max D(maxnm)
 #define d_abs D(abs)
 #define d_fma(a, b, c) D(fma)(c, a, b)
 #define i_load(p) vld1q_s32((const int32_t *)(p))

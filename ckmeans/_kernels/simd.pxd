@@ -42,6 +42,7 @@ cdef extern from "simd.h" nogil:
     vd d_mul(vd, vd)
     vd d_fma(vd, vd, vd)
     vd d_min(vd, vd)
+    vd d_max(vd, vd)
     vd d_abs(vd)
     double d_least(vd)
     unsigned d_above(vd, vd)

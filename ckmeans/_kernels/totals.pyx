@@ -7,9 +7,9 @@ from libc.math cimport sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
-from .buffers cimport allocate, doubles, ints
+from .buffers cimport aligned_zeros, allocate, doubles, ints
 from .crew cimport Crew, Job
-from .exact cimport distance, square
+from .exact cimport HALF, distance, square
 from .passes cimport Move, Pass
 from .reading cimport (
     Entries,
@@ -21,37 +21,30 @@ from .reading cimport (
     weight_of,
 )
 from .rows cimport Rows, Source
+from .simd cimport d_add, d_load, d_mul, d_splat, d_store, round_up
 
 cnp.import_array()
 
 cdef enum:  # The columns that follow a cluster's d sums.
     WEIGHT
     COUNT  # Of rows with positive weight; exact, unlike the weight.
-    BULK  # The weighted sum of squares, which bounds the rounding left by rows that have gone.
+    GONE  # The squared sizes of the terms taken away, whose rounding error stays behind.
     EXTRA
 
 cdef enum:
-    AHEAD = 8
+    AHEAD = 16
 
 
-cdef inline void add_dense(
-    double* total, const double* x, Py_ssize_t d, double weight, double sign
-) noexcept nogil:
-    cdef Py_ssize_t j
-    if d < 8:
-        for j in range(7):  # Unrolled, with none of a vector loop's set-up.
-            if j == d:
-                break
-            total[j] += sign * weight * x[j]
-    else:
-        for j in range(d):
-            total[j] += sign * weight * x[j]
-
-
-cdef inline void add_extras(double* extra, double weight, double bulk, double sign) noexcept nogil:
-    extra[WEIGHT] += sign * weight
-    extra[COUNT] += sign
-    extra[BULK] += sign * weight * bulk
+cdef inline void add_dense(double* total, const double* x, Py_ssize_t d, double weight) noexcept nogil:
+    cdef Py_ssize_t j, at
+    for j in range(d // HALF):
+        at = j * HALF
+        d_store(total + at, d_add(d_load(total + at), d_mul(d_load(x + at), d_splat(weight))))
+    at = d // HALF * HALF
+    for j in range(HALF - 1):  # Unrolled, with none of a vector loop's set-up.
+        if at + j == d:
+            break
+        total[at + j] += weight * x[at + j]
 
 
 cdef class Totals(Job):
@@ -68,18 +61,18 @@ cdef class Totals(Job):
     cdef readonly object table
     cdef double* sums
     cdef double* partial
-    cdef double* peaks
+    cdef double* peaks  # The most weight that each cluster has had.
     cdef const int32_t* labels
     cdef const Move* moves  # NULL when every row is added.
 
     def __init__(self, Source source not None, Py_ssize_t k, anchor):
         self.source, self.rows, self.k = source, source.rows, k
-        self.width = self.rows.d + EXTRA
+        self.width = round_up(self.rows.d + EXTRA, 8 if self.rows.d >= 8 else 1)
         self.memory.append(anchor)
         self.anchor = doubles(anchor, self.rows.d)
-        self.table = np.zeros((k, self.width))
+        self.table = aligned_zeros(k, self.width)
         self.sums = doubles(self.table, k * self.width)
-        self.peaks = <double*>allocate(self.memory, 2 * k * sizeof(double), True)
+        self.peaks = <double*>allocate(self.memory, k * sizeof(double), True)
         self.scratch_size = 2 * batch_rows(&self.rows) * self.rows.d * sizeof(double)
 
     @property
@@ -114,8 +107,7 @@ cdef class Totals(Job):
         memset(self.sums, 0, self.k * self.width * sizeof(double))
         self.tally(crew, NULL, self.rows.n)
         for c in range(self.k):
-            self.peaks[2 * c] = self.sums[c * self.width + self.rows.d + WEIGHT]
-            self.peaks[2 * c + 1] = self.sums[c * self.width + self.rows.d + BULK]
+            self.peaks[c] = self.sums[c * self.width + self.rows.d + WEIGHT]
 
     def follow(self, Crew crew not None, Pass done not None):
         """Catch up with a pass."""
@@ -127,14 +119,13 @@ cdef class Totals(Job):
         self.tally(crew, done.moves, done.moved)
         for c in range(self.k):
             extra = self.sums + c * self.width + self.rows.d
-            if extra[COUNT] == 0 and self.peaks[2 * c]:
+            if extra[COUNT] == 0 and self.peaks[c]:
                 memset(extra - self.rows.d, 0, self.width * sizeof(double))
-                self.peaks[2 * c] = self.peaks[2 * c + 1] = 0
-            self.peaks[2 * c] = max(self.peaks[2 * c], extra[WEIGHT])
-            self.peaks[2 * c + 1] = max(self.peaks[2 * c + 1], extra[BULK])
-            # A huge or heavy row that leaves would leave its rounding error behind.
-            worn |= self.peaks[2 * c] > 4096 * extra[WEIGHT]
-            worn |= self.peaks[2 * c + 1] > 1048576 * extra[BULK]
+                self.peaks[c] = 0
+            self.peaks[c] = max(self.peaks[c], extra[WEIGHT])
+            # Start afresh once a huge or heavy row has left, or it could cost the rest digits.
+            worn |= self.peaks[c] > 4096 * extra[WEIGHT]
+            worn |= extra[GONE] > 0 and extra[GONE] > 1e7 * square(extra - self.rows.d, self.rows.d)
         if worn:
             self.recount(crew, done.labels)
 
@@ -207,9 +198,10 @@ cdef class Totals(Job):
             for i in range(start, start + count):
                 weight = weight_of(&self.rows, i)
                 if weight > 0:
-                    total = sums + self.labels[i] * (d + EXTRA)
-                    add_dense(total, x, d, weight, 1)
-                    add_extras(total + d, weight, square(x, d), 1)
+                    total = sums + self.labels[i] * self.width
+                    add_dense(total, x, d, weight)
+                    total[d + WEIGHT] += weight
+                    total[d + COUNT] += 1
                 x += d
             start += count
 
@@ -223,24 +215,22 @@ cdef class Totals(Job):
         cdef Entries row
         cdef const double* x = NULL
         cdef double* total
-        cdef double weight, bulk, sign
+        cdef double weight, sign
         cdef int32_t label
         for i in range(start, stop):
             if self.moves:
                 move = self.moves[i]
-                if i + ahead < stop and self.shares == 1:
-                    expect_row(&self.rows, self.moves[i + ahead].row)
             else:
                 move.row, move.old, move.new = i, -1, self.labels[i]
+            if i + ahead < stop and self.shares == 1:
+                expect_row(&self.rows, self.moves[i + ahead].row if self.moves else i + ahead)
             weight = weight_of(&self.rows, move.row)
             if not (weight > 0 and (low <= move.old < high or low <= move.new < high)):
                 continue
             if self.rows.starts:
                 row = entries_of(&self.rows, move.row)
-                bulk = square(row.values, row.count)
             else:
                 x = self.anchored(read_row(&self.rows, move.row, buffer), 1, buffer)
-                bulk = square(x, d)
             for sign in (-1.0, 1.0):
                 label = move.old if sign < 0 else move.new
                 if low <= label < high:
@@ -249,5 +239,10 @@ cdef class Totals(Job):
                         for j in range(row.count):
                             total[row.columns[j]] += sign * weight * row.values[j]
                     else:
-                        add_dense(total, x, d, weight, sign)
-                    add_extras(total + d, weight, bulk, sign)
+                        add_dense(total, x, d, sign * weight)
+                    total[d + WEIGHT] += sign * weight
+                    total[d + COUNT] += sign
+                    if sign < 0:
+                        total[d + GONE] += weight * weight * (
+                            square(row.values, row.count) if self.rows.starts else square(x, d)
+                        )

@@ -41,7 +41,7 @@ class BoundsAssigner(MeanAssigner):
 
     def __init__(self, points: Points, space: Space, k: int, reused: bool, bounded: bool) -> None:
         self._reused, self._wants_bounds = reused, reused and bounded
-        self._codes = codes_of(points, k, reused)
+        self._codes = codes_of(points, k, reused, eight=points.d * (k + 64) >= 24_000)
         super().__init__(points, space, k, _kernels.bounds.Bounds(points.source, k, *self._codes))
 
     def assign(self, centers: Floats) -> int:
@@ -50,7 +50,8 @@ class BoundsAssigner(MeanAssigner):
             self._codes = codes_of(points, self.k, self._reused, eight=False)
             kernel.recode(*self._codes)
         # While many rows still move, so do the centres, and bounds would cost more than they save.
-        if self._wants_bounds and kernel.passes > 0 and kernel.moved < points.n * points.d / 400:
+        restless = min(kernel.moved / points.n, 0.4)
+        if self._wants_bounds and kernel.passes > 0 and restless < points.d / 400:
             self._wants_bounds = False
             kernel.keep_bounds(max(points.memory - self._codes.store.nbytes, 0))
         return super().assign(centers)
@@ -65,4 +66,4 @@ class BoundsAssigner(MeanAssigner):
             kernel = _kernels.bounds.Bounds(sample.source, self.k, *codes_of(sample, self.k, False))
             kernel.run(points.pool, centers)
             rows = _PILOT_ROWS
-        return kernel.rechecks > rows * 0.4 + kernel.rescans * self.k / 100
+        return kernel.rechecks > rows * 0.7 + kernel.rescans * self.k / 100

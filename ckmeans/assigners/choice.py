@@ -76,5 +76,6 @@ def _has_tree(points: Points, k: int) -> bool:
         # Its row numbers and labels count among the few tens of bytes that every row may take.
         if _kernels.planting.Tree.size(points.n, points.d, depth) > points.memory + 24 * points.n:
             return False
+        points.summary()  # A tree can label a row without reading it, so check them all.
         points.cache["tree"] = _kernels.planting.Tree(points.pool, points.source, depth)
     return True
