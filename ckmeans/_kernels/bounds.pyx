@@ -148,7 +148,9 @@ cdef class Bounds(Pass):
     cdef Follow follow
     cdef Py_ssize_t bounded  # Rows that have bounds.
     cdef Py_ssize_t trusted  # Rows whose bounds are filled in.
+    cdef Py_ssize_t room_for
     cdef bint filled
+    cdef readonly bint keeps_bounds
     cdef Py_ssize_t most_suspects
     cdef Py_ssize_t room
     cdef uint16_t* lower
@@ -179,10 +181,24 @@ cdef class Bounds(Pass):
 
     def keep_bounds(self, Py_ssize_t memory):
         """Keep bounds, from the next pass on, for as many rows as fit in `memory` bytes."""
-        self.bounded = min(self.rows.n, memory // bounds_size(self.k))
-        self.lower = <uint16_t*>allocate(self.memory, 2 * self.bounded * self.coder.padded_k)
-        self.upper = <float*>allocate(self.memory, self.bounded * sizeof(float))
-        self.filled = False
+        if not self.lower:
+            self.room_for = min(self.rows.n, memory // bounds_size(self.k))
+            self.lower = <uint16_t*>allocate(self.memory, 2 * self.room_for * self.coder.padded_k)
+            self.upper = <float*>allocate(self.memory, self.room_for * sizeof(float))
+        self.bounded, self.filled, self.keeps_bounds = self.room_for, False, True
+
+    def drop_bounds(self):
+        self.bounded, self.keeps_bounds = 0, False
+
+    def relative_cost(self):
+        """Estimate the last pass's cycles for rows with bounds, over those of a pass without."""
+        cdef double vectors = self.coder.padded_k / <double>LANES
+        cdef double plain = 80 + vectors * (self.coder.words / 2.0 + 6)
+        cdef double rescans = self.rescans - (self.rows.n - self.trusted)
+        return self.trusted and (
+            self.trusted * (15 + 8 * vectors) + rescans * (plain + 8 * vectors)
+            + self.suspected * (25.0 + 2 * self.coder.words / LANES)
+        ) / (self.trusted * plain)
 
     cdef int prepare(self, Crew crew) except -1:
         cdef Py_ssize_t c
@@ -224,6 +240,7 @@ cdef class Bounds(Pass):
                 task = &desk.few[desk.n_few]
                 task.row, task.count, task.ids = i, count, desk.ids + desk.used
                 desk.n_few += 1
+                desk.log.suspected += count + 4
                 desk.used += round_up(count, LANES)
             if desk.n_few == MOST_ROWS or desk.used > FEW_ROOM or i == stop - 1:
                 self.against_few(&desk)

@@ -15,8 +15,9 @@ cdef struct Log:  # One block's moves, on a cache line of its own.
     Move* next  # NULL in a first pass, which records nothing.
     Py_ssize_t rechecks
     Py_ssize_t rescans
+    Py_ssize_t suspected
     bint failed
-    char[28] padding
+    char[20] padding
 
 
 cdef class Pass(Job):
@@ -33,6 +34,7 @@ cdef class Pass(Job):
     cdef readonly Py_ssize_t passes
     cdef readonly Py_ssize_t rechecks
     cdef readonly Py_ssize_t rescans
+    cdef Py_ssize_t suspected
     cdef readonly bint failed
 
     cdef int prepare(self, Crew crew) except -1

@@ -47,12 +47,13 @@ cdef class Pass(Job):
         self.prepare(crew)
         crew.run(self)
         self.passes += 1
-        self.moved = self.rechecks = self.rescans = 0
+        self.moved = self.rechecks = self.rescans = self.suspected = 0
         for block in range(self.blocks):
             log = &self.logs[block]
             self.failed |= log.failed
             self.rechecks += log.rechecks
             self.rescans += log.rescans
+            self.suspected += log.suspected
             if not self.fresh:
                 memmove(self.moves + self.moved, log.first, (log.next - log.first) * sizeof(Move))
                 self.moved += log.next - log.first

@@ -40,7 +40,9 @@ class BoundsAssigner(MeanAssigner):
     kernel: _kernels.bounds.Bounds
 
     def __init__(self, points: Points, space: Space, k: int, reused: bool, bounded: bool) -> None:
-        self._reused, self._wants_bounds = reused, reused and bounded
+        self._reused = reused
+        # While many rows move, so do the centres, and bounds would cost more than they save.
+        self._calm = points.n * (points.d / 400 if points.d < 160 else 2) if reused and bounded else -1
         self._codes = codes_of(points, k, reused, eight=points.d * (k + 64) >= 24_000)
         super().__init__(points, space, k, _kernels.bounds.Bounds(points.source, k, *self._codes))
 
@@ -49,11 +51,11 @@ class BoundsAssigner(MeanAssigner):
         if self._codes.eight and self._too_coarse(centers):
             self._codes = codes_of(points, self.k, self._reused, eight=False)
             kernel.recode(*self._codes)
-        # While many rows still move, so do the centres, and bounds would cost more than they save.
-        restless = min(kernel.moved / points.n, 0.4)
-        if self._wants_bounds and kernel.passes > 0 and restless < points.d / 400:
-            self._wants_bounds = False
+        if not kernel.keeps_bounds and kernel.passes > 0 and kernel.moved < self._calm:
             kernel.keep_bounds(max(points.memory - self._codes.store.nbytes, 0))
+        elif kernel.keeps_bounds and kernel.relative_cost() > 1.4:
+            self._calm = kernel.moved / 4
+            kernel.drop_bounds()
         return super().assign(centers)
 
     def _too_coarse(self, centers: Floats) -> bool:
@@ -66,4 +68,4 @@ class BoundsAssigner(MeanAssigner):
             kernel = _kernels.bounds.Bounds(sample.source, self.k, *codes_of(sample, self.k, False))
             kernel.run(points.pool, centers)
             rows = _PILOT_ROWS
-        return kernel.rechecks > rows * 0.7 + kernel.rescans * self.k / 100
+        return kernel.rechecks > rows * 0.4 + kernel.rescans * self.k / 100

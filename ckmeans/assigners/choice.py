@@ -5,6 +5,8 @@ The crossovers come from `python -m benchmarks sweep`.
 
 from __future__ import annotations
 
+import numpy as np
+
 from ckmeans import _kernels
 from ckmeans._kernels.passes import Pass
 from ckmeans.arrays import Floats, Labels
@@ -33,10 +35,10 @@ def pick(
     elif d > _WIDEST_CODED or (algorithm == "auto" and (n < 12 or n * k * (d + 16) < 3000)):
         kernel = _kernels.scan.Direct(points.source, k)
     elif (
-        algorithm == "tree" or (algorithm == "auto" and _tree_pays(n, d, k, reused))
+        algorithm == "tree" or (algorithm == "auto" and _tree_pays(points, k, reused))
     ) and _has_tree(points, k):
         kernel = _kernels.tree.Filter(points.source, k, points.cache["tree"])
-    elif algorithm == "elkan" or _codes_pay(d, k):
+    elif algorithm == "elkan" or _codes_pay(n, d, k):
         return BoundsAssigner(points, space, k, reused, algorithm != "lloyd")
     else:
         kernel = _kernels.scan.Scan(points.source, k, points.memory if reused else 0)
@@ -56,21 +58,44 @@ def between_pairs(points: Points, space: Space, groups: Labels, n_groups: int) -
     return MeanAssigner(points, space, 2 * n_groups, kernel)
 
 
-def _tree_pays(n: int, d: int, k: int, reused: bool) -> bool:
-    if reused:
-        return d <= 12 and n >= 2000 and k >= (24 if d <= 4 else 48)
-    return d <= 4 and n >= 10_000 and k >= 400
+def _tree_pays(points: Points, k: int, reused: bool) -> bool:
+    """A tree needs enough levels, and enough centres, for the dimensions that the rows span."""
+    if not reused:
+        return points.d <= 4 and points.n >= 20_000 and k >= 100 * points.d + 200
+    if points.d > 16 or points.n < 1000 or k < 10:
+        return False
+
+    def pays(dimensions: float) -> bool:
+        return _depth(points.n, k) >= 1.4 * dimensions and bool(k >= 6 * 2 ** (dimensions / 1.6))
+
+    return pays(points.d) or (pays(points.d / 2.5) and points.d > 3 and pays(_spanned(points)))
 
 
-def _codes_pay(d: int, k: int) -> bool:
-    return d >= 48 or (d > 12 and d * k >= 3000)
+def _spanned(points: Points) -> float:
+    """Estimate how many dimensions the rows span: the participation ratio of their covariance."""
+    sample = points.read(np.arange(256) * (points.n // 256))
+    sample -= sample.mean(axis=0)
+    sample /= np.abs(sample).max() or 1.0
+    covariance = sample.T @ sample
+    return float(np.trace(covariance) ** 2 / max(np.square(covariance).sum(), 1.0))
+
+
+def _codes_pay(n: int, d: int, k: int) -> bool:
+    """Codes win when a row takes much arithmetic, or when float32 rows would not stay in cache."""
+    if d < 48:
+        return d >= 16 and k * (d - 12) >= 4000
+    return k * d >= 2500 or (d >= 96 and n * d >= 8_000_000)
+
+
+def _depth(n: int, k: int) -> int:
+    leaf_rows = min(max(n // (4 * k), 48), 128)
+    return min((n // (2 * leaf_rows)).bit_length(), 20)
 
 
 def _has_tree(points: Points, k: int) -> bool:
     """Build the rows' shared tree if it fits in the allowance."""
     if "tree" not in points.cache:
-        leaf_rows = min(max(points.n // (4 * k), 48), 192)
-        depth = min((points.n // (2 * leaf_rows)).bit_length(), 20)
+        depth = _depth(points.n, k)
         if points.n >= 2**31 - 2**26:
             return False
         # Its row numbers and labels count among the few tens of bytes that every row may take.
