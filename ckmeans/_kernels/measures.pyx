@@ -3,7 +3,7 @@
 import numpy as np
 
 cimport numpy as cnp
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t
 
 from .buffers cimport aligned_zeros, allocate, doubles, ints
@@ -159,23 +159,48 @@ cdef class Columns(Reader):
                 second[j] += (weights[i] if weights else 1) * value * value
 
 
-def columns(Crew crew not None, Source source not None, origin):
-    """Return each dense column's least and greatest value, and weighted sums about `origin`.
+def columns(Crew crew not None, Source source not None, Py_ssize_t typical, double weight):
+    """Return rows of the dense columns' lows, highs and means, and their total variance.
 
-    The sums are of the values and of their squares. NaN or infinity in a column reaches both.
+    Sums are taken about the row `typical`. `weight` is the rows' total. A value that is not finite
+    makes the variance NaN.
     """
-    cdef Py_ssize_t j, d = source.rows.d, group = 8 if d < 32 and not source.rows.weights else 1
-    cdef const double* point = doubles(origin, d)
-    cdef Columns job = Columns(source, 4 * group * d)
+    cdef Py_ssize_t i, j, d = source.rows.d, group = 8 if d < 32 and not source.rows.weights else 1
+    cdef Py_ssize_t block, size = group * d
+    cdef Columns job = Columns(source, 4 * size)
     job.group = group
-    job.origin = <double*>allocate(job.memory, group * d * sizeof(double))
-    for j in range(group * d):
-        job.origin[j] = point[j % d]
-    parts = job.run(crew)[:, :4 * group * d].reshape(-1, 4, group, d)
-    with np.errstate(all="ignore"):
-        first, second = np.add.reduce(parts[:, 2:], (0, 2))
-    low, high = np.minimum.reduce(parts[:, 0], (0, 1)), np.maximum.reduce(parts[:, 1], (0, 1))
-    return low, high, first, second
+    job.origin = <double*>allocate(job.memory, size * sizeof(double))
+    for i in range(group):
+        copy_row(&job.rows, typical, job.origin + i * d)
+    partial, result = job.run(crew), np.empty((3, d))
+    cdef double* out = doubles(result, 0)
+    cdef const double* part
+    cdef double low, high, first, second, variance = 0
+    for j in range(d):
+        low, high, first, second = INFINITY, -INFINITY, 0, 0
+        for block in range(len(partial)):
+            for i in range(group):
+                part = job.partial + block * job.partial_size + i * d + j
+                low, high = min(low, part[0]), max(high, part[size])
+                first, second = first + part[2 * size], second + part[3 * size]
+        first /= weight
+        out[j], out[d + j], out[2 * d + j] = low, high, job.origin[j] + first
+        variance += second / weight - first * first
+    return result, variance
+
+
+def extent(box, Py_ssize_t d):
+    """From rows of lows and highs, return the greatest magnitude, the greatest range, and the least
+    ratio of a column's range to the size of its low."""
+    cdef const double* low = doubles(box, 2 * d)
+    cdef const double* high = low + d
+    cdef double size = 0, spread = 0, ratio = INFINITY
+    cdef Py_ssize_t j
+    for j in range(d):
+        size, spread = max(size, -low[j], high[j]), max(spread, high[j] - low[j])
+        if low[j]:
+            ratio = min(ratio, (high[j] - low[j]) / fabs(low[j]))
+    return size, spread, ratio
 
 
 cdef class Copy(Reader):

@@ -56,7 +56,7 @@ def grow(
 ) -> Tree:
     """Split until there are k leaves. `tol` is relative to the variance of the cluster being split."""
     rules.progress.stage("bisecting", k - 1)
-    first = points.read([0 if points.weights is None else points.weights.argmax()])
+    first = points.read([points.heaviest()])
     whole = solve(rules.assigner(points, 1), first, rules.but())
     nodes = [_node(whole, 0, np.arange(points.n))]
     children = np.full((2 * k - 1, 2), -1, np.intp)

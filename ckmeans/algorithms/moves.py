@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ckmeans import _kernels
 from ckmeans._kernels import greedy
 from ckmeans.algorithms.lloyd import lloyd
 from ckmeans.algorithms.problem import Rules, Solution
@@ -15,6 +16,7 @@ from ckmeans.metrics import Space
 from ckmeans.points import Points
 
 _SPLIT_ITERATIONS = 2
+_MOST_SWEEPS = 50
 _ROWS_PER_TRIAL, _FEWEST_TRIAL_ROWS = 64, 8000
 
 
@@ -47,14 +49,13 @@ def try_splits(
     if not len(rows):
         return Splits(clusters, halves.reshape(count, 2, -1), np.zeros(count))
     part, groups = points.take(rows * step + first), groups[rows]
-    targets = rng.random(count) * run.costs[clusters]
     gaps = space.gaps(part, centers, groups)
-    if step > 1 or space.spherical:
-        targets = rng.random(count) * np.bincount(groups, part.weigh(gaps), count)
+    targets = rng.random(count) * np.bincount(groups, part.weigh(gaps), count)
     drawn = greedy.draw_each(gaps, part.weights, groups, targets)
     halves[1::2] = part.read(np.maximum(drawn, 0))
-    gains = run.costs[clusters] / 2
-    if space.euclidean:  # Other distances have no quick 2-means, so they start from the drawn row.
+    if not space.euclidean:  # It has no quick 2-means, so the drawn row is the proposal.
+        gains = run.costs[clusters] / 2
+    else:
         halves[::2] = space.project(2 * centers - halves[1::2], centers)
         assigner = between_pairs(part, space, groups, count)
         trial = rules.but(max_iter=_SPLIT_ITERATIONS, tolerance=0.0)
@@ -108,8 +109,7 @@ def pair_up(
 
 def ranked(values: Floats) -> Indices:
     """Sort at float32 precision, so that rounding seldom orders two equal values."""
-    scale = np.abs(values).max() or 1.0
-    return (values / scale).astype(np.float32).argsort(kind="stable")
+    return (values.view(np.int64) & -(1 << 29)).view(np.float64).argsort(kind="stable")
 
 
 def apply(
@@ -128,6 +128,21 @@ def apply(
         centers[cluster], centers[freed] = splits.halves[split]
         touched += [cluster, freed, kept]
     return space.project(centers, old), touched
+
+
+def transfer_rows(points: Points, space: Space, state: Solution) -> Floats | None:
+    """Return the centres after Hartigan's moves of single rows, or None if no move pays."""
+    if space.name != "euclidean" or points.d > 64 * points.width + 64:
+        return None  # A move updates every column of two centres, so sparse rows gain nothing.
+    totals = _kernels.totals.Totals(points.source, len(state.run.centers), points.anchor)
+    totals.recount(points.pool, state.labels)
+    centers = totals.means(state.run.centers, False)[0]
+    rivals = space.nearest_two(points, centers)[0]
+    changing = centers, totals.weights.copy(), state.labels.copy()
+    sweeps = 0
+    while sweeps < _MOST_SWEEPS and _kernels.transfers.sweep(points.source, *changing, rivals):
+        sweeps += 1
+    return centers if sweeps else None
 
 
 def _joint(a: Floats, b: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -18,10 +18,13 @@ from ckmeans.points import Points
 
 _SUMMARY_PER_CLUSTER, _SMALLEST_SUMMARY = 256, 4096
 _NEIGHBOURS = 8
+_SMALL_CLUSTER = 100  # Rows, below which moving a single row can matter.
+_FEW_CLUSTERS = 4  # Up to here, random swaps find as much as priced moves, for less.
+_ROUNDS_PER_SURVEY = 8
 _ROUND_PASSES = 5  # Proposing and measuring a round costs about as much as this many passes.
 _CLEAR_GAIN = 0.01  # A round that saves this share of the cost is not charged to the budget.
 
-Polish = Callable[[LocalAssigner, Solution, Rules], Solution]
+_Proposal = tuple[Floats, list[int]]  # Centres, and the clusters that changed.
 
 
 class Effort(NamedTuple):
@@ -29,12 +32,13 @@ class Effort(NamedTuple):
 
     share: float  # Of the work of the first run.
     floor: float  # Work allowed on top, which matters for small data.
-    patience: float  # Failed single moves in a row, per square root of k.
+    patience: float  # Failed single moves in a row, for each cluster.
+    most_failures: int
     trial_iterations: int
-    polish: Polish | None = None
+    thorough: bool = False  # Search on all rows, and move single rows after every round.
 
 
-DEFAULT = Effort(share=0.5, floor=2e7, patience=2.0, trial_iterations=12)
+DEFAULT = Effort(share=0.5, floor=1.2e7, patience=2.5, most_failures=10, trial_iterations=12)
 
 
 def pass_work(points: Points, k: int) -> float:
@@ -59,7 +63,7 @@ def refine(
     trial = rules.but(dtype=np.float64, max_iter=min(rules.max_iter, effort.trial_iterations))
     searched, first = assigner, start
     size = max(_SUMMARY_PER_CLUSTER * k, _SMALLEST_SUMMARY)
-    if points.n > 3 * size and effort.polish is None:
+    if points.n > 3 * size and not effort.thorough:
         sample = summarise(points, rules.space, run.centers, start.labels, size, rng)
         searched = rules.assigner(points.take(*sample), k)
         first = Solution(solve(searched, run.centers, rules.but()), searched.labels.copy())
@@ -67,10 +71,16 @@ def refine(
     while budget > 0 and search.is_hopeful():
         budget -= search.try_round()
         rules.progress.step()
+    centers = search.best.run.centers
     # A sample is fitted a little too well, so a slight gain on it promises nothing.
-    if search.best.run.cost >= first.run.cost * (1 if searched is assigner else 0.998):
+    gained = search.best.run.cost < first.run.cost * (1 if searched is assigner else 0.998)
+    if points.n <= _SMALL_CLUSTER * k and pass_work(points, k) < effort.floor / 20:
+        moved = moves.transfer_rows(points, rules.space, search.best)
+        if moved is not None:
+            gained, centers = True, moved
+    if not gained:
         return start
-    final = solve(assigner, search.best.run.centers, rules)
+    final = solve(assigner, centers, rules)
     if not (final.converged and improves(final.cost, run.cost)):
         return start
     return Solution(final._replace(n_iter=run.n_iter), assigner.labels)
@@ -92,52 +102,64 @@ class _Search:
         self.best = start
         self.count = max(1, self.k // 12)
         self.failures = np.ones((2, self.k))
-        self.failed_in_a_row = 0
-        self.merges: moves.Merges | None = None
+        self.proposals = self._propose()
+        self.doubt = 0  # Rises with each failed single move, and falls back after a real gain.
         self.work = 0.0
 
     def is_hopeful(self) -> bool:
-        return self.failed_in_a_row < self.effort.patience * self.k**0.5 and self.best.run.cost > 0
+        limit = min(self.effort.patience * self.k, self.effort.most_failures)
+        return self.doubt < limit and self.best.run.cost > 0
 
     def try_round(self) -> float:
         """Try some moves, and return the work to charge for it."""
         before, self.work = self.best.run.cost, 0.0
-        centers, touched = self._propose()
+        centers, touched = next(self.proposals)
         trial = self._settle(centers, touched)
         if improves(trial.run.cost, before):
-            self.best, self.merges = Solution(trial.run, trial.labels.copy()), None
+            self.best, self.proposals = Solution(trial.run, trial.labels.copy()), self._propose()
             self.failures[:, touched] = 1
-            if trial.run.cost < before * (1 - 1e-4) or self.effort.polish:
-                self.failed_in_a_row = 0
+            if trial.run.cost < before * (1 - 1e-4) or self.effort.thorough:
+                self.doubt = 0
             return 0 if trial.run.cost < before * (1 - _CLEAR_GAIN) else self.work
-        self.failed_in_a_row += self.count == 1
+        if self.count == 1:  # A move that leads straight back suggests that there is no better.
+            self.doubt += 1 if improves(before, trial.run.cost) else 2
         self.count = max(1, self.count // 2)
         return self.work
 
-    def _propose(self) -> tuple[Floats, list[int]]:
+    def _propose(self) -> Iterator[_Proposal]:
+        """Yield changes to the best solution, for as long as it stays the best."""
         run, space = self.best.run, self.rules.space
-        if self.merges is None:
-            self.merges = moves.price_merges(self.points, space, run.centers, run.weights)
-        if self.k > 2 and self.failed_in_a_row % 2 == 0:
+        merges = moves.price_merges(self.points, space, run.centers, run.weights)
+        swaps = self._swaps(merges)
+        while True:
+            if self.k <= _FEW_CLUSTERS:
+                yield next(swaps)
+                continue
             clusters = moves.ranked(-run.costs / self.failures[0])[: max(4 * self.count, 8)]
             splits = moves.try_splits(self.points, self.best, clusters, self.rules, self.rng)
-            if chosen := moves.pair_up(splits, self.merges, self.failures, self.count):
-                centers, touched = moves.apply(self.best, space, splits, self.merges, chosen)
-                self.failures[0, touched[::3]] *= 2
-                self.failures[1, touched[1::3] + touched[2::3]] *= 2
-                return centers, touched
-        return self._swap()
+            for turn in range(_ROUNDS_PER_SURVEY):
+                chosen = []
+                if self.count > 1 or turn % 2 == 0:
+                    chosen = moves.pair_up(splits, merges, self.failures, self.count)
+                if not chosen:
+                    yield next(swaps)
+                    continue
+                centers, touched = moves.apply(self.best, space, splits, merges, chosen)
+                for place, cluster in enumerate(touched):
+                    self.failures[min(place % 3, 1), cluster] *= 2
+                yield centers, touched
 
-    def _swap(self) -> tuple[Floats, list[int]]:
-        """Dissolve a cluster, likelier one of little use, and start another at a poorly served row."""
-        run, labels, points = self.best.run, self.best.labels, self.points
-        assert self.merges is not None
+    def _swaps(self, merges: moves.Merges) -> Iterator[_Proposal]:
+        """Dissolve a cluster, likelier one of little use, and start one at a poorly served row."""
+        (run, labels), points = self.best, self.points
         gaps = self.rules.space.gaps(points, run.centers, labels)
-        rows = greedy.draw(gaps, points.weights, self.rng.random(1))[0]
-        freed = int((self.rng.standard_exponential(self.k) * np.sqrt(self.merges.losses)).argmin())
-        centers = run.centers.copy()
-        centers[freed] = points.read(rows)[0]
-        return centers, [freed, int(labels[rows[0]]), int(self.merges.partners[freed])]
+        while True:
+            rows = greedy.draw(gaps, points.weights, self.rng.random(self.k))[0]
+            turns = moves.ranked(self.rng.standard_exponential(self.k) * merges.losses**0.5)
+            for row, freed in zip(rows[:8].tolist(), turns.tolist(), strict=False):
+                centers = run.centers.copy()
+                centers[freed] = points.read([row])
+                yield centers, [freed, labels[row], merges.partners[freed]]
 
     def _settle(self, centers: Floats, touched: list[int]) -> Solution:
         """Run the loop from moved centres, on just their neighbourhood if that is small."""
@@ -164,7 +186,9 @@ class _Search:
         solution = Solution(solve(assigner, centers, self.rules), assigner.labels)
         passes = solution.run.n_iter + _ROUND_PASSES
         self.work += passes * pass_work(assigner.points, assigner.k)
-        if self.effort.polish is not None:
+        if self.effort.thorough:
             self.work += passes * (pass_work(assigner.points, assigner.k) + 20_000)
-            solution = self.effort.polish(assigner, solution, self.rules)
+            moved = moves.transfer_rows(assigner.points, self.rules.space, solution)
+            if moved is not None:
+                solution = Solution(solve(assigner, moved, self.rules), assigner.labels)
         return solution

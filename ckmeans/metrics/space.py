@@ -31,7 +31,7 @@ class Space:
         return points
 
     def embed_centers(self, centers: Array) -> Floats:
-        return np.require(centers, np.float64, ["C", "A"])
+        return centers if centers.dtype == np.float64 and centers.flags.carray else centers.astype("f8", "C")
 
     def restore_centers(self, centers: Floats) -> Floats:
         return centers

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -16,18 +16,19 @@ LARGEST, SMALLEST = 1e140, 1e-140
 _BLOCK_VALUES = 1 << 20
 
 
-class Summary(NamedTuple):
-    low: Floats
-    high: Floats
-    mean: Floats
-    variance: float  # Weighted, and averaged over the columns.
+class Summary:
+    """The columns' lows, highs and means, and their weighted variance averaged over the columns."""
+
+    def __init__(self, columns: Floats, variance: float) -> None:
+        self.low, self.high, self.mean = columns[0], columns[1], columns[2]
+        self.variance = variance
+        self.size, self._spread, self._ratio = _kernels.measures.extent(columns, len(self.low))
 
     def check_scale(self) -> None:
-        spread = (self.high - self.low).max()
-        if 0 < spread < SMALLEST:
+        if 0 < self._spread < SMALLEST:
             raise ValueError(
-                f"the rows of X differ by at most {spread:.3g}, too little to square in float64: "
-                "rescale X"
+                f"the rows of X differ by at most {self._spread:.3g}, too little to square in "
+                "float64: rescale X"
             )
 
     def anchor(self) -> Floats | None:
@@ -35,8 +36,9 @@ class Summary(NamedTuple):
 
         Subtracting it is exact, since such a column's values are within a factor of two.
         """
-        far = 1024 * (self.high - self.low) < np.abs(self.low)
-        return np.where(far, self.low, 0.0) if far.any() else None
+        if self._ratio >= 1 / 1024:
+            return None
+        return np.where(1024 * (self.high - self.low) < np.abs(self.low), self.low, 0.0)
 
 
 class Points:
@@ -88,10 +90,12 @@ class Points:
     def source(self) -> Source:
         source: Source | None = self.cache.get("source")
         if source is None:
-            values = self.values.data if self.sparse else self.values
-            source = _kernels.widening.source(values, self._csr, self.index, self.factors, self.weights)
-            self.cache["source"] = source
+            source = self.cache["source"] = self._source(self.index, self.weights)
         return source
+
+    def _source(self, index: Indices | None, weights: Floats | None) -> Source:
+        values = self.values.data if self.sparse else self.values
+        return _kernels.widening.source(values, self._csr, index, self.factors, weights)
 
     @property
     def width(self) -> float:
@@ -100,8 +104,10 @@ class Points:
 
     def read(self, rows: Any = None) -> Floats:
         """Return some rows, or all, as a new float64 array."""
-        chosen = self if rows is None else self.take(np.asarray(rows, np.intp))
-        return _kernels.measures.copy(self.pool, chosen.source)
+        index = self.index
+        if rows is not None:
+            index = np.ascontiguousarray(rows, np.intp) if index is None else index[rows]
+        return _kernels.measures.copy(self.pool, self._source(index, None))
 
     def blocks(self, width: int = 0) -> list[slice]:
         """Cut the rows into runs that are small in float64, even with `width` more columns."""
@@ -128,6 +134,9 @@ class Points:
     def weigh(self, values: Floats) -> Floats:
         return values if self.weights is None else values * self.weights
 
+    def heaviest(self) -> int:
+        return 0 if self.weights is None else int(self.weights.argmax())
+
     def total_weight(self) -> float:
         return float(self.n if self.weights is None else self.weights.sum())
 
@@ -140,14 +149,13 @@ class Points:
         return summary
 
     def _dense_summary(self) -> Summary:
-        origin = self.read([0 if self.weights is None else self.weights.argmax()])[0]
-        low, high, first, second = _kernels.measures.columns(self.pool, self.source, origin)
-        spread = second.sum()
-        if not (spread < np.inf and max(-low.min(), high.max()) <= LARGEST):
+        columns, variance = _kernels.measures.columns(
+            self.pool, self.source, self.heaviest(), self.total_weight() or 1.0
+        )
+        summary = Summary(columns, max(variance, 0) / self.d)
+        if not (variance < np.inf and summary.size <= LARGEST):
             self.reject()
-        weight = self.total_weight() or 1.0
-        first /= weight
-        return Summary(low, high, origin + first, max(spread / weight - first @ first, 0) / self.d)
+        return summary
 
     def _sparse_summary(self) -> Summary:
         matrix = self.values if self.index is None else self.values[self.index]
@@ -159,7 +167,8 @@ class Points:
         np.maximum.at(high, matrix.indices, matrix.data)
         weight = self.total_weight() or 1.0
         mean = self.weigh(np.ones(self.n)) @ matrix / weight
-        return Summary(low, high, mean, self.weigh(self.errors(mean[None])).sum() / weight / self.d)
+        variance = self.weigh(self.errors(mean[None])).sum() / weight / self.d
+        return Summary(np.array([low, high, mean]), variance)
 
     def reject(self) -> NoReturn:
         """Raise an error that names the first value which is not finite, or too large to square."""
