@@ -101,6 +101,7 @@ static inline int32_t i_total(vi a) {
 #define i_splat V(set1_epi32)
 #define i_add V(add_epi32)
 #define i_round V(cvtps_epi32)
+#define i_pair(a, b) VI(or)(VI(and)(a, i_splat(0xffff)), V(slli_epi32)(b, 16))
 #if LANES > 4
 #define f_fma F(fmadd)
 #define d_fma D(fmadd)
@@ -139,6 +140,7 @@ typedef float32x4_t vf; typedef int32x4_t vi; typedef float64x2_t vd;
 #define i_splat vdupq_n_s32
 #define i_add vaddq_s32
 #define i_round vcvtnq_s32_f32
+#define i_pair(a, b) vsliq_n_s32(a, b, 16)
 #define i_total vaddvq_s32
 #define BITS(m) vaddvq_u32(vandq_u32(m, (uint32x4_t){1, 2, 4, 8}))
 #define f_above(a, b) BITS(F(cgt)(a, b))
@@ -160,6 +162,7 @@ static inline vi i_dot_16(vi s, vi a, vi b) {
 #define f_add F(add)
 #define f_sub F(sub)
 #define f_mul F(mul)
+#define f_div F(div)
 #define f_sqrt F(sqrt)
 #define d_add D(add)
 #define d_sub D(sub)

@@ -23,6 +23,7 @@ cdef extern from "simd.h" nogil:
     vf f_add(vf, vf)
     vf f_sub(vf, vf)
     vf f_mul(vf, vf)
+    vf f_div(vf, vf)
     vf f_fma(vf, vf, vf)
     vf f_min(vf, vf)
     vf f_max(vf, vf)
@@ -52,6 +53,7 @@ cdef extern from "simd.h" nogil:
     vi i_splat(int32_t)
     vi i_add(vi, vi)
     vi i_round(vf)
+    vi i_pair(vi, vi)  # The low halves of both words, as one word.
     int32_t i_total(vi)
     unsigned i_same(vi, vi)
     vi i_where_above(vf, vf, vi, vi)  # a > b ? x : y

@@ -103,6 +103,17 @@ cdef inline void pack_tile(
         pack_columns(rows, values, d, tile)
 
 
+cdef inline void start_leaders(Leaders* lead) noexcept nogil:
+    lead.best[0] = lead.best[1] = lead.second[0] = lead.second[1] = f_splat(INFINITY)
+    lead.label[0] = lead.label[1] = i_splat(0)
+
+
+cdef inline void rank(Leaders* lead, int v, vf value, int32_t label) noexcept nogil:
+    lead.label[v] = i_where_above(lead.best[v], value, i_splat(label), lead.label[v])
+    lead.second[v] = f_min(f_max(value, lead.best[v]), lead.second[v])
+    lead.best[v] = f_min(value, lead.best[v])
+
+
 cdef inline void challenge(
     Leaders* lead, const float* tile, Py_ssize_t d, const Candidates* among, Py_ssize_t first,
     int count,
@@ -124,11 +135,7 @@ cdef inline void challenge(
         column += among.stride
     for c in range(count):
         for v in range(2):
-            lead.label[v] = i_where_above(
-                lead.best[v], total[c][v], i_splat(among.ids[first + c]), lead.label[v]
-            )
-            lead.second[v] = f_min(f_max(total[c][v], lead.best[v]), lead.second[v])
-            lead.best[v] = f_min(total[c][v], lead.best[v])
+            rank(lead, v, total[c][v], among.ids[first + c])
 
 
 cdef inline unsigned screen_width(
@@ -140,10 +147,8 @@ cdef inline unsigned screen_width(
     cdef Py_ssize_t j, c
     cdef unsigned sure = 0
     cdef int v
-    for v in range(2):
-        lead.best[v] = lead.second[v] = f_splat(INFINITY)
-        lead.label[v] = i_splat(0)
-        margin[v] = f_splat(0)
+    start_leaders(&lead)
+    margin[0] = margin[1] = f_splat(0)
     for j in range(d):
         for v in range(2):
             x = f_load(tile + j * TILE + v * LANES)

@@ -13,6 +13,7 @@ from ckmeans.arrays import Floats, Labels
 from ckmeans.assigners.base import LocalAssigner, MeanAssigner
 from ckmeans.assigners.bounds import BoundsAssigner
 from ckmeans.assigners.others import CustomAssigner, ManhattanAssigner
+from ckmeans.assigners.scan import ScanAssigner
 from ckmeans.metrics import CustomSpace, ManhattanSpace, Space
 from ckmeans.points import Points
 
@@ -38,10 +39,10 @@ def pick(
         algorithm == "tree" or (algorithm == "auto" and _tree_pays(points, k, reused))
     ) and _has_tree(points, k):
         kernel = _kernels.tree.Filter(points.source, k, points.cache["tree"])
-    elif algorithm == "elkan" or _codes_pay(n, d, k):
+    elif algorithm == "elkan" or _bounds_pay(points, k, reused):
         return BoundsAssigner(points, space, k, reused, algorithm != "lloyd")
     else:
-        kernel = _kernels.scan.Scan(points.source, k, points.memory if reused else 0)
+        return ScanAssigner(points, space, k, reused)
     return MeanAssigner(points, space, k, kernel)
 
 
@@ -80,11 +81,17 @@ def _spanned(points: Points) -> float:
     return float(np.trace(covariance) ** 2 / max(np.square(covariance).sum(), 1.0))
 
 
-def _codes_pay(n: int, d: int, k: int) -> bool:
-    """Codes win when a row takes much arithmetic, or when float32 rows would not stay in cache."""
-    if d < 48:
-        return d >= 16 and k * (d - 12) >= 4000
-    return k * d >= 2500 or (d >= 96 and n * d >= 8_000_000)
+def _bounds_pay(points: Points, k: int, reused: bool) -> bool:
+    """Taking rows one at a time wins when each needs much arithmetic, or tiles outgrow the cache."""
+    n, d = points.n, points.d
+    if not reused:
+        return d >= 200 or k * (d - 16) >= 20_000
+    return (
+        k * (d - 16) >= 5500
+        or (d >= 112 and k >= 24)
+        or (d >= 256 and n * d >= 4_000_000)
+        or (d >= 48 and n * d > points.memory)
+    )
 
 
 def _depth(n: int, k: int) -> int:

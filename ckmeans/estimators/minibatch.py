@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ckmeans.algorithms import minibatch
+from ckmeans.algorithms.lloyd import solve
 from ckmeans.algorithms.problem import Run, Solution
 from ckmeans.arrays import Floats, Labels
 from ckmeans.assigners import nearest
@@ -16,6 +17,8 @@ from ckmeans.estimators import parameters
 from ckmeans.estimators.centers import CenterModel
 from ckmeans.estimators.task import Task, prepare
 from ckmeans.points import column_names
+
+_FULL_PASSES = 3
 
 
 class MiniBatchKMeans(CenterModel):
@@ -36,7 +39,7 @@ class MiniBatchKMeans(CenterModel):
     reassignment_ratio
         A centre that has won less than this share of the heaviest one's weight is moved.
     compute_labels
-        False skips the last pass, and so `labels_`, `inertia_` and the per-cluster attributes.
+        False leaves out `labels_`.
     metric
         "euclidean", "cosine" or "haversine": those whose centres are running means.
 
@@ -79,14 +82,18 @@ class MiniBatchKMeans(CenterModel):
         self.metric, self.n_threads, self.max_memory = metric, n_threads, max_memory
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> MiniBatchKMeans:
-        """Learn centres from random batches of X, then label every row."""
+        """Learn centres from random batches of X, then polish them in three passes over all rows."""
         k = parameters.whole("n_clusters", self.n_clusters)
         patience = parameters.whole_or_none("max_no_improvement", self.max_no_improvement, 0)
         with prepare(self, X, sample_weight, k, merge=False) as task:
             size = min(parameters.whole("batch_size", self.batch_size), task.points.n)
             stream = self._start(task, k)
             converged = minibatch.learn(stream, task.points, size, patience, task.rules, task.rng)
-            run = self._keep(task, stream, math.ceil(stream.n_steps * size / task.points.n), converged)
+            n_iter = math.ceil(stream.n_steps * size / task.points.n)
+            assigner = task.rules.assigner(task.points, k)
+            run = solve(assigner, stream.centers, task.rules.but(max_iter=_FULL_PASSES))
+            run = run._replace(n_iter=n_iter, converged=converged or run.converged)
+            self._keep(task, stream, Solution(run, assigner.labels))
         self._note_columns(task.given.d, task.given.names)
         self._warn_if_unfinished(run)
         return self
@@ -108,7 +115,11 @@ class MiniBatchKMeans(CenterModel):
                 if isinstance(self.random_state, Integral):  # Else each batch would draw the same.
                     task.rng = np.random.default_rng([int(self.random_state), self.n_steps_])
             stream.step(task.points, task.rng)
-            self._keep(task, stream, 1, converged=False)
+            public, centers = task.rules.publish(stream.centers)
+            labels = nearest(task.points, stream.space, centers)
+            costs, weights, sizes = stream.space.cluster_costs(task.points, centers, labels)
+            run = Run(public, centers, 1, False, costs, weights, sizes, costs.sum())
+            self._keep(task, stream, Solution(run, labels))
         return self
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Labels:
@@ -136,17 +147,8 @@ class MiniBatchKMeans(CenterModel):
         ratio = parameters.amount("reassignment_ratio", self.reassignment_ratio)
         return minibatch.Stream(space, centers, seen, ratio, n_steps)
 
-    def _keep(self, task: Task, stream: minibatch.Stream, n_iter: int, converged: bool) -> Run:
-        public, centers = task.rules.publish(stream.centers)
+    def _keep(self, task: Task, stream: minibatch.Stream, solution: Solution) -> None:
+        self._record(*task.for_caller(solution))
         self.n_steps_, self.weight_seen_ = stream.n_steps, stream.weights
         if not self.compute_labels:
-            self.cluster_centers_, self.n_iter_, self.converged_ = public, n_iter, converged
-            for name in ("labels_", "inertia_", "cluster_sse_", "cluster_weights_", "cluster_sizes_"):
-                vars(self).pop(name, None)
-            unknown = np.empty(0)
-            return Run(public, centers, n_iter, converged, unknown, stream.weights, unknown, np.nan)
-        labels = nearest(task.points, stream.space, centers)
-        costs, weights, sizes = stream.space.cluster_costs(task.points, centers, labels)
-        run = Run(public, centers, n_iter, converged, costs, weights, sizes, costs.sum())
-        self._record(*task.for_caller(Solution(run, labels)))
-        return run
+            del self.labels_

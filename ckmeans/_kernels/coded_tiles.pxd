@@ -1,0 +1,160 @@
+"""Screen a tile of rows in 16-bit integers: half the memory and a quarter of the instructions.
+
+A vector v is stored as step * q with |q| near SPAN, which misses v by at most blur(d) * |v|. A
+centre at distance r from row x has length at most |x| + r, so the distance between their codes is
+within blur(d) * (2 |x| + r) of r. Its square comes from an exact integer product, and is off by at
+most SLACK * (|x|^2 + r^2). Overflow and NaN leave a row in doubt.
+"""
+
+from libc.math cimport rint, sqrt
+from libc.stdint cimport int16_t, int32_t
+
+from .rows cimport Rows
+from .simd cimport (
+    LANES,
+    f_above,
+    f_add,
+    f_div,
+    f_fma,
+    f_from_i,
+    f_load,
+    f_mul,
+    f_splat,
+    f_sqrt,
+    f_store,
+    i_dot_16,
+    i_load,
+    i_pair,
+    i_round,
+    i_splat,
+    i_store,
+    vf,
+    vi,
+)
+from .tiles cimport TILE, Leaders, rank, start_leaders
+
+
+cdef extern from *:
+    const float SLACK "3e-6f"
+
+
+cdef enum:
+    SPAN = 32000
+
+
+cdef struct Codebook:
+    Py_ssize_t count
+    Py_ssize_t words  # Pairs of columns. A coded tile has that many runs, then steps and squares.
+    int32_t* codes  # Word j of centre c is codes[j * count + c].
+    float* steps  # Times -2.
+    float* squares
+    float blur
+
+
+cdef inline bint encode_centers(const Rows* rows, const double* centers, Codebook* book) noexcept:
+    """Fill the codebook, and say whether every centre is short enough to have a code."""
+    cdef Py_ssize_t c, j
+    cdef double value, length, total, inverse
+    book.blur = <float>(sqrt(<double>rows.d) / (2 * SPAN) * 1.001 + 2e-6)
+    for c in range(book.count):
+        length = total = 0
+        for j in range(rows.d):
+            value = (centers[c * rows.d + j] - rows.origin[j]) * rows.scale
+            length += value * value
+        if not length < 1e30:
+            return False
+        inverse = SPAN / max(sqrt(length), 1e-15)
+        for j in range(rows.d):
+            value = rint((centers[c * rows.d + j] - rows.origin[j]) * rows.scale * inverse)
+            (<int16_t*>(book.codes + j // 2 * book.count + c))[j % 2] = <int16_t>value
+            total += value * value
+        book.steps[c], book.squares[c] = <float>(-2 / inverse), <float>(total / inverse / inverse)
+    return True
+
+
+cdef inline void encode_tile(const float* tile, Py_ssize_t d, int32_t* out) noexcept nogil:
+    cdef Py_ssize_t j, words = (d + 1) // 2
+    cdef vf[2] length, inverse
+    cdef vi[2] total
+    cdef vf x, step
+    cdef vi word
+    cdef const float* pair
+    cdef int v
+    length[0] = length[1] = f_splat(0)
+    for j in range(d):
+        for v in range(2):
+            x = f_load(tile + j * TILE + v * LANES)
+            length[v] = f_fma(x, x, length[v])
+    for v in range(2):
+        length[v] = f_sqrt(f_add(length[v], f_splat(1e-30)))
+        inverse[v], total[v] = f_div(f_splat(SPAN), length[v]), i_splat(0)
+    for j in range(words):
+        for v in range(2):
+            pair = tile + 2 * j * TILE + v * LANES
+            x = f_load(pair + TILE) if 2 * j + 1 < d else f_splat(0)
+            word = i_pair(i_round(f_mul(f_load(pair), inverse[v])), i_round(f_mul(x, inverse[v])))
+            total[v] = i_dot_16(total[v], word, word)
+            i_store(out + j * TILE + v * LANES, word)
+    for v in range(2):
+        step = f_div(length[v], f_splat(SPAN))
+        f_store(<float*>out + words * TILE + v * LANES, step)
+        x = f_mul(f_mul(f_from_i(total[v]), step), step)
+        f_store(<float*>out + (words + 1) * TILE + v * LANES, x)
+
+
+cdef inline void challenge_coded(
+    Leaders* lead, const int32_t* tile, const Codebook* book, Py_ssize_t first, int count
+) noexcept nogil:
+    """Compare a tile with `count` centres: a constant up to 8, so that all stays in registers."""
+    cdef vi[8][2] total
+    cdef vi center
+    cdef vf value
+    cdef const int32_t* column = book.codes + first
+    cdef const float* steps = <const float*>tile + book.words * TILE
+    cdef Py_ssize_t j
+    cdef int c, v
+    for c in range(count):
+        total[c][0] = total[c][1] = i_splat(0)
+    for j in range(book.words):
+        for c in range(count):
+            center = i_splat(column[c])
+            for v in range(2):
+                total[c][v] = i_dot_16(total[c][v], center, i_load(tile + j * TILE + v * LANES))
+        column += book.count
+    for c in range(count):
+        for v in range(2):
+            value = f_mul(f_from_i(total[c][v]), f_load(steps + v * LANES))
+            value = f_fma(value, f_splat(book.steps[first + c]), f_splat(book.squares[first + c]))
+            rank(lead, v, value, <int32_t>(first + c))
+
+
+cdef inline unsigned screen_coded(
+    const int32_t* tile, const Codebook* book, int32_t* labels
+) noexcept nogil:
+    """Write each lane's nearest centre, and return a bit for each lane left in doubt."""
+    cdef const float* steps = <const float*>tile + book.words * TILE
+    cdef Leaders lead
+    cdef vf square, slack, reach
+    cdef Py_ssize_t c = 0
+    cdef unsigned sure = 0
+    cdef int v
+    start_leaders(&lead)
+    while LANES == 16 and c + 8 <= book.count:  # Needs 32 registers.
+        challenge_coded(&lead, tile, book, c, 8)
+        c += 8
+    while c + 4 <= book.count:
+        challenge_coded(&lead, tile, book, c, 4)
+        c += 4
+    if book.count & 2:
+        challenge_coded(&lead, tile, book, c, 2)
+    if book.count & 1:
+        challenge_coded(&lead, tile, book, book.count - 1, 1)
+    for v in range(2):
+        square = f_load(steps + TILE + v * LANES)
+        slack = f_fma(square, f_splat(SLACK), f_splat(1e-28))
+        reach = f_sqrt(f_add(f_add(lead.best[v], square), slack))
+        reach = f_mul(reach, f_splat(<float>1.00001 + <float>2.2 * book.blur))
+        reach = f_fma(f_load(steps + v * LANES), f_splat(<float>(4.2 * SPAN) * book.blur), reach)
+        sure |= f_above(f_add(lead.second[v], square), f_fma(reach, reach, slack)) << (v * LANES)
+        i_store(labels + v * LANES, lead.label[v])
+    return ~sure
