@@ -5,11 +5,12 @@ import numpy as np
 cimport numpy as cnp
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t
+from libc.string cimport memset
 
 from .buffers cimport allocate, carve, doubles, floats, ints
 from .crew cimport Crew, Job
 from .exact cimport HALF, closest, sparse_distance, square
-from .passes cimport Pass, settle
+from .passes cimport Log, Pass, settle
 from .reading cimport Entries, entries_of, read_row, read_rows
 from .rows cimport Rows, Source
 from .simd cimport (
@@ -21,10 +22,12 @@ from .simd cimport (
     d_least,
     d_load,
     d_min,
+    d_mul,
     d_splat,
     d_store,
     d_sub,
     lowest_bit,
+    prefetch,
     round_up,
     vd,
 )
@@ -41,49 +44,73 @@ cdef class Table(Job):
     """The centres with one centre a lane, and the distances to them. Its own work transposes."""
 
     cdef Rows rows
-    cdef Py_ssize_t k, padded_k, batch
+    cdef Py_ssize_t k, padded_k, buffer_size
     cdef bint manhattan
     cdef const double* centers
     cdef double* columns
     cdef double* squares
+    cdef double* drifts  # How far each centre has moved since the last load. Sparse rows only.
+    cdef double* partial
     cdef Py_ssize_t user_scratch
     cdef double row_cycles
 
     def __init__(self, Source source not None, Py_ssize_t k, bint manhattan):
         self.rows, self.k, self.manhattan = source.rows, k, manhattan
-        cdef Py_ssize_t d = self.rows.d
+        cdef Py_ssize_t c, d = self.rows.d
         if manhattan and self.rows.starts:
             raise ValueError("sparse rows have no Manhattan kernel")
         self.padded_k = round_up(k, HALF)
         self.columns = <double*>allocate(self.memory, self.padded_k * d * sizeof(double), True)
         self.squares = <double*>allocate(self.memory, self.padded_k * sizeof(double), True)
-        self.batch = 1 if self.rows.starts else BATCH
-        self.user_scratch = self.batch * (d + self.padded_k) * sizeof(double)
+        for c in range(k, self.padded_k):
+            self.squares[c] = INFINITY
+        self.buffer_size = (1 if self.rows.starts else BATCH) * d * sizeof(double)
+        self.user_scratch = self.buffer_size + BATCH * self.padded_k * sizeof(double)
         self.row_cycles = 20 + self.padded_k * (self.rows.width + 8) / LANES
         self.cut(d, 2 * k, 64, 64)
+        self.drifts = <double*>allocate(self.memory, k * sizeof(double))
+        self.partial = <double*>allocate(self.memory, self.blocks * self.padded_k * 2 * sizeof(double))
 
     cdef int load(self, Crew crew, const double* centers) except -1:
-        cdef Py_ssize_t c
+        cdef Py_ssize_t c, block
         self.centers = centers
         crew.run(self)
         for c in range(self.k if self.rows.starts else 0):
-            self.squares[c] = square(centers + c * self.rows.d, self.rows.d)
+            self.squares[c] = self.drifts[c] = 0
+            for block in range(self.blocks):
+                self.squares[c] += self.partial[2 * block * self.padded_k + c]
+                self.drifts[c] += self.partial[(2 * block + 1) * self.padded_k + c]
+            self.drifts[c] = sqrt(self.drifts[c]) * 1.000001
         return 0
 
     cdef void work(self, Py_ssize_t block, char* scratch) noexcept nogil:
         # Sparse rows read one column of all centres; dense rows read all columns of a few.
-        cdef Py_ssize_t j, v, c, d = self.rows.d, start = block * self.block_rows
-        cdef Py_ssize_t stop = min(start + self.block_rows, d), first, lanes
+        cdef Py_ssize_t j, v, c, d = self.rows.d, start = block * self.block_rows, first
+        cdef Py_ssize_t stop = min(start + self.block_rows, d)
         cdef Py_ssize_t column_step = self.padded_k if self.rows.starts else HALF
         cdef Py_ssize_t vector_step = HALF if self.rows.starts else HALF * d
+        cdef double* partial = self.partial + 2 * block * self.padded_k
+        cdef double[64 * HALF] strip
         cdef double* out
+        cdef vd new, step, squares, steps
+        memset(partial, 0, 2 * self.padded_k * sizeof(double))
         for first in range(start, stop, 64):
             for v in range(self.padded_k // HALF):
-                lanes = min(<Py_ssize_t>HALF, self.k - v * HALF)
-                for j in range(first, min(first + 64, stop)):
-                    out = self.columns + v * vector_step + j * column_step
-                    for c in range(lanes):
-                        out[c] = self.centers[(v * HALF + c) * d + j]
+                for c in range(HALF):
+                    for j in range(min(stop - first, 64)):
+                        strip[j * HALF + c] = self.centers[
+                            min(v * HALF + c, self.k - 1) * d + first + j
+                        ]
+                squares = steps = d_splat(0)
+                for j in range(min(stop - first, 64)):
+                    out = self.columns + v * vector_step + (first + j) * column_step
+                    new = d_load(&strip[j * HALF])
+                    step = d_sub(new, d_load(out))
+                    squares, steps = d_add(squares, d_mul(new, new)), d_fma(step, step, steps)
+                    d_store(out, new)
+                out = partial + v * HALF
+                d_store(out, d_add(squares, d_load(out)))
+                d_store(out + self.padded_k, d_add(steps, d_load(out + self.padded_k)))
 
     cdef inline void fill_tiles(
         self, const double* x, Py_ssize_t count, Py_ssize_t first, int wide, bint manhattan,
@@ -128,36 +155,60 @@ cdef class Table(Job):
         if first < vectors:
             self.fill_tiles(x, count, first, 1, manhattan, out)
 
+    cdef inline vd expand(
+        self, Entries row, double length, Py_ssize_t first, int wide, vd low, double* out
+    ) noexcept nogil:
+        """Write |x|^2 + |c|^2 - 2 x.c for `wide` vectors of centres, and return the least so far."""
+        cdef vd[4] total
+        cdef vd value
+        cdef const double* column
+        cdef Py_ssize_t j
+        cdef int v
+        for v in range(wide):
+            total[v] = d_add(d_splat(length), d_load(self.squares + (first + v) * HALF))
+        for j in range(row.count):
+            column = self.columns + row.columns[j] * self.padded_k + first * HALF
+            value = d_splat(-2 * row.values[j])
+            for v in range(wide):
+                total[v] = d_fma(value, d_load(column + v * HALF), total[v])
+        for v in range(wide):
+            d_store(out + (first + v) * HALF, total[v])
+            low = d_min(total[v], low)
+        return low
+
     cdef inline void fill_sparse(self, Py_ssize_t i, double* buffer, double* out) noexcept nogil:
         """Expand the square, and take differences only where that cancels over four digits."""
-        cdef Entries row = entries_of(&self.rows, i)
+        cdef Entries row = entries_of(&self.rows, min(i + 2, self.rows.n - 1))
+        cdef Py_ssize_t j, c, first = 0, vectors = self.padded_k // HALF
+        for j in range(min(row.count, 32)):
+            for c in range((min(self.padded_k, 128) + 7) // 8):
+                prefetch(self.columns + row.columns[j] * self.padded_k + 8 * c)
+        row = entries_of(&self.rows, i)
         cdef double length = square(row.values, row.count)
-        cdef const double* column
-        cdef Py_ssize_t j, v, c
-        cdef vd value
-        for c in range(self.padded_k):
-            out[c] = length + self.squares[c]
-        for j in range(row.count):
-            column = self.columns + row.columns[j] * self.padded_k
-            value = d_splat(-2 * row.values[j])
-            for v in range(self.padded_k // HALF):
-                d_store(
-                    out + v * HALF, d_fma(value, d_load(column + v * HALF), d_load(out + v * HALF))
-                )
-        for c in range(self.k):
-            if not out[c] > 1e-4 * length:
+        cdef vd low = d_splat(INFINITY)
+        while first + 4 <= vectors:
+            low = self.expand(row, length, first, 4, low, out)
+            first += 4
+        if vectors & 2:
+            low = self.expand(row, length, first, 2, low, out)
+        if vectors & 1:
+            low = self.expand(row, length, vectors - 1, 1, low, out)
+        for c in range(self.k if d_above(d_splat(1e-4 * length), low) else 0):
+            if out[c] < 1e-4 * length:
                 out[c] = sparse_distance(
                     &self.rows, i, self.centers + c * self.rows.d, self.squares[c], buffer
                 )
 
     cdef double* fill(self, Py_ssize_t start, Py_ssize_t count, char* scratch) noexcept nogil:
-        """Return the distances of up to `batch` rows, `padded_k` a row. Spare lanes are infinite."""
-        cdef double* buffer = <double*>carve(&scratch, self.batch * self.rows.d * sizeof(double))
+        """Return the distances of up to BATCH rows, `padded_k` a row. Spare lanes are infinite."""
+        cdef double* buffer = <double*>carve(&scratch, self.buffer_size)
         cdef double* out = <double*>scratch
         cdef Py_ssize_t r, c
         if self.rows.starts:
-            self.fill_sparse(start, buffer, out)
-        elif self.manhattan:
+            for r in range(count):
+                self.fill_sparse(start + r, buffer, out + r * self.padded_k)
+            return out
+        if self.manhattan:
             self.fill_dense(read_rows(&self.rows, start, count, buffer), count, True, out)
         else:
             self.fill_dense(read_rows(&self.rows, start, count, buffer), count, False, out)
@@ -166,65 +217,105 @@ cdef class Table(Job):
                 out[r * self.padded_k + c] = INFINITY
         return out
 
-    cdef inline int32_t least(self, const double* distances) noexcept nogil:
-        """Return the position of the first least distance, or -1 if it is not finite."""
+    cdef inline double lowest(self, const double* distances) noexcept nogil:
         cdef vd low = d_splat(INFINITY)
         cdef Py_ssize_t v
-        cdef unsigned bits
         for v in range(self.padded_k // HALF):
             low = d_min(d_load(distances + v * HALF), low)
-        cdef double value = d_least(low)
-        for v in range(self.padded_k // HALF if value < INFINITY else 0):
-            bits = ~d_above(d_load(distances + v * HALF), d_splat(value)) & ((1u << HALF) - 1)
-            if bits:
-                return <int32_t>(v * HALF + lowest_bit(bits))
-        return -1
+        return d_least(low)
+
+    cdef inline int32_t least(self, const double* distances) noexcept nogil:
+        """Return the position of the first least distance, or -1 if it is not finite."""
+        cdef Py_ssize_t v, first = 0, vectors = self.padded_k // HALF
+        cdef unsigned bits = 0
+        cdef double value = self.lowest(distances)
+        if not value < INFINITY:
+            return -1
+        while True:  # A word of bits at a time, since a branch for each vector would be mispredicted.
+            for v in range(min(vectors - first, 32 // HALF)):
+                bits |= d_above(d_load(distances + (first + v) * HALF), d_splat(value)) << (v * HALF)
+            if ~bits:
+                return <int32_t>(first * HALF + lowest_bit(~bits))
+            first, bits = first + 32 // HALF, 0
 
 
 cdef class Nearest(Pass):
-    """Passes for sparse rows, and for the Manhattan distance."""
+    """Passes for the Manhattan distance, and for sparse rows.
+
+    A sparse row is skipped until its centre's travel, plus the longest step of each pass, could
+    have used up its lead over the second nearest (Hamerly).
+    """
 
     cdef Table table
+    cdef double* leads  # For each row: its lead, plus its centre's travel at that time.
+    cdef double* travel
 
     def __init__(self, Source source not None, Py_ssize_t k, bint manhattan):
         Pass.__init__(self, source, k)
         self.table = Table(source, k, manhattan)
         self.cut(self.rows.n, self.table.row_cycles, 256, BATCH)
         self.scratch_size = self.table.user_scratch + k * sizeof(int32_t)
+        if self.rows.starts:
+            self.leads = <double*>allocate(self.memory, self.rows.n * sizeof(double))
+            self.travel = <double*>allocate(self.memory, k * sizeof(double), True)
 
     cdef int prepare(self, Crew crew) except -1:
-        return self.table.load(crew, self.centers)
+        cdef Py_ssize_t c
+        cdef double longest = 0
+        self.table.load(crew, self.centers)
+        if self.rows.starts and not self.fresh:
+            for c in range(self.k):
+                longest = max(longest, self.table.drifts[c])
+            for c in range(self.k):
+                self.travel[c] = (self.travel[c] + self.table.drifts[c] + longest) * (1 + 1e-15)
+        return 0
 
     cdef void work(self, Py_ssize_t block, char* scratch) noexcept nogil:
         cdef Py_ssize_t r, count, start = block * self.block_rows
         cdef Py_ssize_t stop = min(start + self.block_rows, self.rows.n)
-        cdef int32_t* near = <int32_t*>carve(&scratch, self.k * sizeof(int32_t))
-        cdef double* distances
-        cdef int32_t label
+        cdef const double* distances
+        if self.rows.starts:
+            for r in range(start, stop):
+                if self.fresh or not self.leads[r] > self.travel[self.label[r]]:
+                    self.label_sparse(&self.logs[block], r, scratch)
+            return
         while start < stop:
-            count = min(self.table.batch, stop - start)
+            count = min(<Py_ssize_t>BATCH, stop - start)
             distances = self.table.fill(start, count, scratch)
             for r in range(count):
-                label = self.table.least(distances + r * self.table.padded_k)
-                if self.rows.starts and label >= 0:
-                    label = self.confirm(start, label, distances, near, <double*>scratch)
-                settle(&self.logs[block], self.label, start + r, label)
+                settle(
+                    &self.logs[block], self.label, start + r,
+                    self.table.least(distances + r * self.table.padded_k),
+                )
             start += count
 
+    cdef inline void label_sparse(self, Log* log, Py_ssize_t i, char* scratch) noexcept nogil:
+        cdef int32_t* near = <int32_t*>carve(&scratch, self.k * sizeof(int32_t))
+        cdef double* distances = self.table.fill(i, 1, scratch)
+        cdef int32_t label = self.table.least(distances)
+        cdef double best, second, margin = 1e-11 * (entries_of(&self.rows, i).count + 32)
+        self.leads[i] = 0
+        if label >= 0:
+            best, distances[label] = distances[label], INFINITY
+            second, distances[label] = self.table.lowest(distances), best
+            if second > best * (1 + margin):
+                self.leads[i] = sqrt(second) - sqrt(best) * (1 + margin) + self.travel[label]
+            else:
+                label = self.confirm(i, label, distances, best * (1 + margin), near, <double*>scratch)
+        settle(log, self.label, i, label)
+
     cdef int32_t confirm(
-        self, Py_ssize_t i, int32_t label, const double* distances, int32_t* near, double* buffer
+        self, Py_ssize_t i, int32_t label, const double* distances, double limit, int32_t* near,
+        double* buffer,
     ) noexcept nogil:
         """Settle a sparse row's near tie by differences, unless they would be no more accurate."""
         cdef Entries row = entries_of(&self.rows, i)
-        cdef double best = distances[label]
         cdef Py_ssize_t c, count = 0
-        if self.rows.d > DENSE_LIMIT and 16 * best > square(row.values, row.count):
+        if self.rows.d > DENSE_LIMIT and 16 * limit > square(row.values, row.count):
             return label
         for c in range(self.k):
             near[count] = <int32_t>c
-            count += distances[c] <= best * (1 + 1e-11 * (row.count + 32))
-        if count == 1:
-            return label
+            count += distances[c] <= limit
         return closest(read_row(&self.rows, i, buffer), self.centers, self.rows.d, near, count, NULL)
 
 
@@ -249,7 +340,7 @@ cdef class Report(Job):
         cdef Py_ssize_t stop = min(start + self.block_rows, self.table.rows.n)
         cdef double* distances
         while start < stop:
-            count = min(self.table.batch, stop - start)
+            count = min(<Py_ssize_t>BATCH, stop - start)
             distances = self.table.fill(start, count, scratch)
             if self.root:
                 for i in range(count * self.table.padded_k):

@@ -5,7 +5,7 @@ import numpy as np
 cimport numpy as cnp
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from .buffers cimport aligned_zeros, allocate, doubles, ints
 from .crew cimport Crew, Job
@@ -47,6 +47,42 @@ cdef inline void add_dense(double* total, const double* x, Py_ssize_t d, double 
         total[at + j] += weight * x[at + j]
 
 
+cdef inline bint outweighs(const double* total, Py_ssize_t d, double limit) noexcept nogil:
+    """Say whether the squared length of `total` reaches `limit`, reading no more than needed."""
+    cdef Py_ssize_t start = 0
+    while limit > 0 and start < d:
+        limit -= square(total + start, min(d - start, 64))
+        start += 64
+    return not limit > 0
+
+
+cdef class Means(Job):
+    cdef Py_ssize_t k, d, width
+    cdef const double* sums
+    cdef const double* anchor
+    cdef const double* old
+    cdef double* new
+    cdef double* shifts
+    cdef bint unit
+
+    cdef void work(self, Py_ssize_t block, char* scratch) noexcept nogil:
+        cdef Py_ssize_t c, j, d = self.d, start = block * self.block_rows
+        cdef const double* total
+        cdef double* new
+        cdef double weight
+        for c in range(start, min(start + self.block_rows, self.k)):
+            total, new = self.sums + c * self.width, self.new + c * d
+            weight = sqrt(square(total, d)) if self.unit else total[d + WEIGHT]
+            if weight > 1e-12 * total[d + WEIGHT]:
+                for j in range(d):
+                    new[j] = total[j] / weight
+                for j in range(d if self.anchor else 0):
+                    new[j] += self.anchor[j]
+            else:
+                memcpy(new, self.old + c * d, d * sizeof(double))
+            self.shifts[c] = distance(new, self.old + c * d, d)
+
+
 cdef class Totals(Job):
     """Sums of `row - anchor` for k clusters. The anchor must make that subtraction exact.
 
@@ -61,6 +97,7 @@ cdef class Totals(Job):
     cdef readonly object table
     cdef double* sums
     cdef double* partial
+    cdef Means averaging
     cdef double* peaks  # The most weight that each cluster has had.
     cdef const int32_t* labels
     cdef const Move* moves  # NULL when every row is added.
@@ -74,6 +111,12 @@ cdef class Totals(Job):
         self.sums = doubles(self.table, k * self.width)
         self.peaks = <double*>allocate(self.memory, k * sizeof(double), True)
         self.scratch_size = 2 * batch_rows(&self.rows) * self.rows.d * sizeof(double)
+        cdef Means job = Means()
+        job.k, job.d, job.width = k, self.rows.d, self.width
+        job.sums, job.anchor = self.sums, self.anchor
+        job.shifts = <double*>allocate(job.memory, k * sizeof(double))
+        job.cut(k, 10 + job.d, 16, 1)
+        self.averaging = job
 
     @property
     def weights(self):
@@ -125,37 +168,25 @@ cdef class Totals(Job):
             self.peaks[c] = max(self.peaks[c], extra[WEIGHT])
             # Start afresh once a huge or heavy row has left, or it could cost the rest digits.
             worn |= self.peaks[c] > 4096 * extra[WEIGHT]
-            worn |= extra[GONE] > 0 and extra[GONE] > 1e7 * square(extra - self.rows.d, self.rows.d)
+            worn |= not outweighs(extra - self.rows.d, self.rows.d, extra[GONE] * 1e-7)
         if worn:
             self.recount(crew, done.labels)
 
-    def means(self, previous, bint unit):
+    def means(self, Crew crew not None, previous, bint unit):
         """Return the clusters' means, how many have no weight, and the sum of squared shifts.
 
         `unit` scales each mean to length 1. A cluster with no weight, or then with no direction,
         keeps its previous centre.
         """
-        cdef Py_ssize_t c, j, empty = 0, d = self.rows.d
+        cdef Py_ssize_t c, empty = 0, d = self.rows.d
+        cdef double shift = 0
+        cdef Means job = self.averaging
         result = np.empty((self.k, d))
-        cdef const double* old = doubles(previous, self.k * d)
-        cdef double* new = doubles(result, self.k * d)
-        cdef const double* total
-        cdef double weight, shift = 0
+        job.old, job.new, job.unit = doubles(previous, self.k * d), doubles(result, 0), unit
+        crew.run(job)
         for c in range(self.k):
-            total = self.sums + c * self.width
-            weight = sqrt(square(total, d)) if unit else total[d + WEIGHT]
-            empty += total[d + COUNT] == 0
-            if not weight > 1e-12 * total[d + WEIGHT]:
-                for j in range(d):
-                    new[j] = old[j]
-            else:
-                for j in range(d):
-                    new[j] = total[j] / weight
-                for j in range(d if self.anchor else 0):
-                    new[j] += self.anchor[j]
-                shift += distance(new, old, d)
-            new += d
-            old += d
+            empty += self.sums[c * self.width + d + COUNT] == 0
+            shift += job.shifts[c]
         return result, empty, shift
 
     cdef void work(self, Py_ssize_t block, char* scratch) noexcept nogil:

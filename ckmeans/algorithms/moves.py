@@ -136,7 +136,7 @@ def transfer_rows(points: Points, space: Space, state: Solution) -> Floats | Non
         return None  # A move updates every column of two centres, so sparse rows gain nothing.
     totals = _kernels.totals.Totals(points.source, len(state.run.centers), points.anchor)
     totals.recount(points.pool, state.labels)
-    centers = totals.means(state.run.centers, False)[0]
+    centers = totals.means(points.pool, state.run.centers, False)[0]
     rivals = space.nearest_two(points, centers)[0]
     changing = centers, totals.weights.copy(), state.labels.copy()
     sweeps = 0

@@ -50,6 +50,11 @@ class Run(NamedTuple):
     sizes: Floats
     cost: float
 
+    def in_units(self, weight_unit: float) -> Run:
+        """Return this run in terms of the caller's weights."""
+        costs, weights = self.costs * weight_unit, self.weights * weight_unit
+        return self._replace(costs=costs, weights=weights, cost=float(costs.sum()))
+
 
 class Solution(NamedTuple):
     run: Run

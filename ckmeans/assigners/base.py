@@ -9,7 +9,7 @@ import numpy as np
 
 from ckmeans import _kernels
 from ckmeans._kernels.passes import Pass
-from ckmeans.arrays import Array, Floats, Labels
+from ckmeans.arrays import Array, Floats, Indices, Labels
 from ckmeans.metrics import Space
 from ckmeans.points import Points
 
@@ -22,10 +22,10 @@ class Strays(NamedTuple):
     weights: Floats
     labels: Array
 
-    def farthest(self, count: int) -> Strays:
-        """Keep the farthest few. Of equal gaps only one stays, since the rows may be equal."""
-        kept = np.unique(self.gaps, return_index=True)[1][::-1][:count]
-        return Strays(*(column[kept] for column in self))
+
+def widest(gaps: Floats, count: int) -> Indices:
+    """Return where the widest gaps are. Of equal ones only one counts, as the rows may be equal."""
+    return np.unique(gaps, return_index=True)[1][::-1][:count]
 
 
 class Assigner(abc.ABC):
@@ -76,7 +76,7 @@ class LocalAssigner(Assigner):
         spare = max(points.n - 16 * count - 64, 0)
         rows = np.argpartition(gaps, spare)[spare:]
         rows = rows[gaps[rows] > 0]
-        rows = rows[np.unique(gaps[rows], return_index=True)[1][::-1][:count]]
+        rows = rows[widest(gaps[rows], count)]
         if len(rows):
             lengths = np.square(centers[self.labels[rows]]).sum(axis=1)
             if (points.take(rows).errors(centers, self.labels[rows]) < 1e-14 * lengths).any():
@@ -126,7 +126,7 @@ class MeanAssigner(LocalAssigner):
         return self._totals
 
     def update(self, centers: Floats) -> tuple[Floats, int, float]:
-        return self.totals().means(centers, self.space.spherical)
+        return self.totals().means(self.points.pool, centers, self.space.spherical)
 
     def weights(self) -> Floats:
         return self.totals().weights

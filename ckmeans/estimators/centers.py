@@ -99,7 +99,7 @@ class CenterModel(NamedColumns):
         return space.final_labels(points, nearest(points, space, centers))
 
     def _partitioned(self) -> Any:
-        from ckmeans.estimators import partitioned  # It imports Dask.
+        from ckmeans.estimators import partitioned  # Few programs need it.
 
         self._check_fitted()
         return partitioned

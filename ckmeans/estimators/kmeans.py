@@ -84,7 +84,7 @@ class KMeans(CenterModel):
         n_init = parameters.starts(self.n_init, self.init, 10)
         refinement = parameters.refinement(self.refine, self.init)
         if is_dask(X):
-            from ckmeans.estimators import partitioned  # It imports Dask.
+            from ckmeans.estimators import partitioned  # Few programs need it.
 
             run = partitioned.fit(self, X, sample_weight, k, n_init, refinement)
         else:

@@ -39,10 +39,8 @@ class Task:
             costs, weights, sizes = space.cluster_costs(counted, run.centers, labels)
         if self.merged:
             labels, sizes = self.merged.spread(labels), self.merged.sizes(labels, len(costs))
-        unit = self.given.weight_unit
-        costs, weights = costs * unit, weights * unit
-        run = run._replace(costs=costs, weights=weights, sizes=sizes, cost=float(costs.sum()))
-        return Solution(run, labels)
+        run = run._replace(costs=costs, weights=weights, sizes=sizes)
+        return Solution(run.in_units(self.given.weight_unit), labels)
 
 
 def pool_for(model: Any) -> Pool:

@@ -36,12 +36,12 @@ def to_points(X: Any, sample_weight: Any, pool: Pool, max_memory: int | None) ->
     """Return X as Points. Its values are checked when first read, so that costs no extra pass."""
     names = column_names(X)
     if is_sparse(X):
-        _check_shape(X.shape, "X")
+        check_shape(X.shape, "X")
         values, dtype = _as_csr(X), X.dtype
         size = values.data.nbytes + values.indices.nbytes
     else:
         values = _as_numbers(X, "X", names)
-        _check_shape(values.shape, "X")
+        check_shape(values.shape, "X")
         dtype, size = values.dtype, 0 if _is_mapped(values) else values.nbytes
     points = Points(values, pool, max(size, DEFAULT_MEMORY) if max_memory is None else max_memory)
     points.names = names
@@ -71,7 +71,7 @@ def _is_mapped(array: Any) -> bool:
     return isinstance(array, mmap.mmap)
 
 
-def _check_shape(shape: tuple[int, ...], name: str) -> None:
+def check_shape(shape: tuple[int, ...], name: str) -> None:
     if len(shape) == 1:
         raise ValueError(
             f"{name} is 1-D, which could be one row or one column. Reshape your data with "
@@ -130,7 +130,7 @@ def _as_csr(X: Any) -> Any:
         X = X.tocoo(copy=False)
         parts = X.data.astype(np.float64), (X.row, X.col)
         return sys.modules["scipy.sparse"].csr_array(parts, shape=X.shape)
-    data = np.ascontiguousarray(X.data, np.float64)
+    data = np.require(X.data, np.float64, "CA")
     matrix = sys.modules["scipy.sparse"].csr_array((data, X.indices, X.indptr), shape=X.shape)
     matrix.check_format(full_check=True)  # The kernels trust the indices.
     if not matrix.has_canonical_format:
@@ -139,7 +139,7 @@ def _as_csr(X: Any) -> Any:
     return matrix
 
 
-def check_weights(sample_weight: Any, n: int) -> Floats:
+def _check_weights(sample_weight: Any, n: int) -> Floats:
     """Return n finite weights that are not negative."""
     weights = _as_numbers(sample_weight, "sample_weight", None).astype(np.float64, copy=False)
     if weights.ndim == 0:
@@ -156,7 +156,7 @@ def check_weights(sample_weight: Any, n: int) -> Floats:
 
 def _as_weights(sample_weight: Any, n: int) -> tuple[Floats | None, float]:
     """Return weights of at most 2, so that their sums cannot overflow, and their exact unit."""
-    weights = check_weights(sample_weight, n)
+    weights = _check_weights(sample_weight, n)
     largest = float(weights.max())
     if largest == weights.min():
         return None, largest

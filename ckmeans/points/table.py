@@ -63,8 +63,8 @@ class Points:
         self.sparse = not isinstance(values, np.ndarray)
         self._csr = None
         if self.sparse:
-            starts = np.ascontiguousarray(values.indptr, np.intp)
-            self._csr = starts, np.ascontiguousarray(values.indices, np.int32), self.d
+            starts = np.require(values.indptr, np.intp, "CA")
+            self._csr = starts, np.require(values.indices, np.int32, "CA"), self.d
 
     def changed(self, **changes: Any) -> Points:
         """Return these points with some attributes replaced."""

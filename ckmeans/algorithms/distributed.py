@@ -1,0 +1,116 @@
+"""K-means over partitions: search on a weighted summary here, then converge on all rows there."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ckmeans.algorithms import flat
+from ckmeans.algorithms.lloyd import solve
+from ckmeans.algorithms.problem import Rules, Run, improves
+from ckmeans.algorithms.sampling import plain_sample, summarise
+from ckmeans.algorithms.seeding import Seeder, plusplus
+from ckmeans.arrays import Floats
+from ckmeans.assigners.dask import DaskAssigner, Setting
+from ckmeans.metrics import Space
+from ckmeans.points import Points, Summary
+from ckmeans.points.partitions import Partitions
+
+_SUMMARY_PER_CLUSTER, _SMALLEST_SUMMARY, _LARGEST_SUMMARY_VALUES = 256, 4096, 1 << 24
+_FEWEST_DRAWS = 32  # From each partition, however light: it may hold a small far group.
+
+
+class Survey(NamedTuple):
+    """All partitions' embedded rows, measured. `weight` is in units of `weight_unit`."""
+
+    n: int
+    weight: float
+    weight_unit: float
+    all_float32: bool
+    summary: Summary
+
+
+def survey(partitions: Partitions, space: Space) -> Survey | None:
+    """Check and measure every row. Returns None if there are none."""
+    parts = partitions.map(_survey_one, space)
+    if not parts:
+        return None
+    unit = max(part.weight_unit for part in parts) or 1.0
+    weights = np.array([part.weight * (part.weight_unit / unit) for part in parts])
+    shares, summaries = weights / (weights.sum() or 1.0), [part.summary for part in parts]
+    means = np.array([summary.mean for summary in summaries])
+    mean = shares @ means
+    spreads = [summary.variance for summary in summaries] + np.square(means - mean).mean(axis=1)
+    low = np.min([summary.low for summary in summaries], axis=0)
+    high = np.max([summary.high for summary in summaries], axis=0)
+    summary = Summary(np.array([low, high, mean]), float(shares @ spreads))
+    n, all_float32 = sum(part.n for part in parts), all(part.all_float32 for part in parts)
+    return Survey(n, float(weights.sum()), unit, all_float32, summary)
+
+
+def _survey_one(given: Points, number: int, space: Space) -> Survey:
+    points = space.embed(given)
+    is_float32 = given.dtype == np.float32
+    return Survey(points.n, points.total_weight(), given.weight_unit, is_float32, points.summary())
+
+
+def fit(
+    assigner: DaskAssigner,
+    box: Points,
+    total_weight: float,
+    k: int,
+    start: Floats | Seeder,
+    n_init: int,
+    refine: bool,
+    rules: Rules,
+    rng: np.random.Generator,
+) -> Run:
+    """Fit from given centres, or from a seeder's on the summary. `box` holds the rows' corners."""
+    size = max(_SUMMARY_PER_CLUSTER * k, _SMALLEST_SUMMARY)
+    size = max(min(size, _LARGEST_SUMMARY_VALUES // box.d), 16 * k)
+
+    def gather(size: int, centers: Floats | None) -> Points:
+        rules.progress.stage("summarising")
+        shared = assigner.setting, size / total_weight, centers, int(rng.integers(2**62))
+        parts = assigner.partitions.map(_sample_one, *shared)
+        rows, weights = (np.concatenate(column) for column in zip(*parts, strict=True))
+        sample = box.holding(rows, weights)
+        sample.anchor = assigner.setting.anchor
+        return sample
+
+    def converge(centers: Floats) -> Run:
+        rules.progress.stage("iterating")
+        return solve(assigner, centers, rules)
+
+    quiet = rules.but(dtype=np.float64)
+    if callable(start):
+        sample = gather(size // 4, None)
+        sample = gather(size, sample.read(plusplus(sample, rules.space, k, rng)))
+        return converge(flat.fit(sample, k, start, n_init, refine, quiet, rng).run.centers)
+    run = converge(start)
+    if not (refine and run.converged):
+        return run
+    found = flat.fit(gather(size, run.centers), k, lambda *_: run.centers, 1, True, quiet, rng)
+    refined = converge(found.run.centers)
+    better = refined.converged and improves(refined.cost, run.cost)
+    return refined._replace(n_iter=run.n_iter) if better else run
+
+
+def _sample_one(
+    given: Points, number: int, setting: Setting, rate: float, centers: Floats | None, seed: int
+) -> tuple[Floats, Floats] | None:
+    points, factor = setting.embed(given)
+    weight = points.total_weight() * factor
+    if weight == 0:
+        return None
+    size, rng = math.ceil(weight * rate) + _FEWEST_DRAWS, np.random.default_rng([seed, number])
+    if size >= points.n:
+        rows, weights = np.arange(points.n), points.weigh(np.ones(points.n))
+    elif centers is None:
+        rows, weights = plain_sample(points, size, rng)
+    else:
+        labels = setting.assign(given, centers)[0].labels
+        rows, weights = summarise(points, setting.space, centers, labels, size, rng)
+    return points.read(rows), weights * factor

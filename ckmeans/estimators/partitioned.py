@@ -1,0 +1,118 @@
+"""The estimators' methods for Dask arrays and data frames."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from ckmeans.algorithms import distributed
+from ckmeans.algorithms.flat import Refinement
+from ckmeans.algorithms.problem import Run
+from ckmeans.algorithms.seeding import in_box
+from ckmeans.arrays import Array
+from ckmeans.assigners.dask import DaskAssigner, Setting
+from ckmeans.estimators import parameters
+from ckmeans.estimators.task import check_rows, pool_for, rules_for
+from ckmeans.points import Points, as_centers, column_names
+from ckmeans.points.convert import DEFAULT_MEMORY
+from ckmeans.points.partitions import Partitions, as_row_blocks
+from ckmeans.progress import SILENT, progress_for
+
+
+def fit(model: Any, X: Any, sample_weight: Any, k: int, n_init: int, refinement: Refinement) -> Run:
+    rules, init = rules_for(model, np.float64), model.init
+    for refused, feature in [
+        (not rules.space.euclidean, f"the {rules.space.name} metric"),
+        (refinement == "thorough", "refine='thorough'"),
+        (callable(init), "a function as init"),
+    ]:
+        if refused:
+            raise ValueError(f"{feature} needs all rows in one process, so Dask input cannot use it")
+    partitions = _partitions(model, X, sample_weight)
+    rng = parameters.generator(model.random_state)
+    with pool_for(model) as pool, progress_for(model.verbose) as rules.progress:
+        survey = distributed.survey(partitions, rules.space)
+        check_rows(survey.n if survey else 0, k, survey is not None and survey.weight > 0)
+        assert survey is not None
+        summary = survey.summary
+        summary.check_scale()
+        rules.dtype = np.float32 if survey.all_float32 else np.float64
+        rules.tolerance *= summary.variance
+        box = Points(np.array([summary.low, summary.high]), pool, DEFAULT_MEMORY)
+        start: Any
+        if not isinstance(init, str):
+            start = rules.space.embed_centers(as_centers(init, (k, partitions.d), "init"))
+        elif init == "box":
+            start = lambda _, k, rng: in_box(box, rules.space, k, rng)  # noqa: E731
+        else:
+            start = parameters.seeder(init, box, rules.space, None, SILENT)
+        anchor = None if rules.space.spherical else summary.anchor()
+        setting = Setting(rules.space, rules.algorithm, anchor, survey.weight_unit)
+        assigner = DaskAssigner(partitions, setting, box, k)
+        run = distributed.fit(
+            assigner, box, survey.weight, k, start, n_init, bool(refinement), rules, rng
+        )
+    model._record(run.in_units(survey.weight_unit), None)
+    model._note_columns(partitions.d, partitions.names)
+    model.labels_ = predict(model, X)
+    return run
+
+
+def predict(model: Any, X: Any) -> Any:
+    return _lazily(model, X, "predict", np.empty(0, np.int32))
+
+
+def assign(model: Any, X: Any) -> tuple[Any, Any]:
+    pairs = _lazily(model, X, "assign", np.empty((0, 2)))
+    return pairs[:, 0].astype(np.int32), pairs[:, 1]
+
+
+def transform(model: Any, X: Any) -> Any:
+    centers = model.cluster_centers_
+    dtype = centers.dtype if as_row_blocks(X).dtype == np.float32 else np.float64
+    return _lazily(model, X, "_distances", np.empty((0, len(centers)), dtype))
+
+
+def score(model: Any, X: Any, sample_weight: Any) -> float:
+    partitions = _partitions(model, X, sample_weight)
+    model._check_columns(partitions.d, partitions.names)
+    return float(sum(partitions.map(_score_one, _light(model))))
+
+
+def _partitions(model: Any, X: Any, sample_weight: Any) -> Partitions:
+    n_threads = parameters.whole_or_none("n_threads", model.n_threads)
+    return Partitions(X, sample_weight, n_threads, parameters.memory(model.max_memory))
+
+
+def _light(model: Any) -> Any:
+    """Return a copy to send to workers: without the training labels, and with one thread."""
+    light = copy.copy(model)
+    light.n_threads, light.init, light.random_state = model.n_threads or 1, None, None
+    for name in ("labels_", "tree_labels_"):
+        vars(light).pop(name, None)
+    return light
+
+
+def _lazily(model: Any, X: Any, method: str, empty: Array) -> Any:
+    """Return a Dask array of a method's results, which look like `empty` for no rows."""
+    array = as_row_blocks(X)
+    model._check_columns(array.shape[1], column_names(X))
+    shape = {"drop_axis": 1} if empty.ndim == 1 else {"chunks": (array.chunks[0], empty.shape[1:])}
+    return array.map_blocks(_Method(_light(model), method, empty), meta=empty, **shape)
+
+
+class _Method:
+    def __init__(self, model: Any, name: str, empty: Array) -> None:
+        self.model, self.name, self.empty = model, name, empty
+
+    def __call__(self, block: Any) -> Any:
+        if block.shape[0] == 0:
+            return self.empty
+        result = getattr(self.model, self.name)(block)
+        return np.column_stack(result) if isinstance(result, tuple) else result
+
+
+def _score_one(given: Points, number: int, model: Any) -> float:
+    return float(model.score(given.values, sample_weight=given.weights) * given.weight_unit)
