@@ -289,12 +289,7 @@ cdef class Bounds(Pass):
                 task.norms.residual[c] = norms.residual[center]
                 desk.travel[at + c] = self.follow.travel[center]
             codes = codes_of(&self.coder, task.row, &desk.batch, 0, &task.info)
-            if HAS_DOT_8 and self.coder.eight:
-                multiply_some(
-                    &self.coder, codes, task.info.offset, task.ids, task.count, task.dots, True
-                )
-            else:
-                multiply_some(&self.coder, codes, 0, task.ids, task.count, task.dots, False)
+            multiply_some(&self.coder, codes, task.info.offset, task.ids, task.count, task.dots)
         self.conclude(desk, desk.few, desk.n_few)
         desk.n_few = desk.used = 0
 

@@ -330,19 +330,10 @@ cdef inline void multiply_as(const Coder* coder, Batch* batch, bint eight) noexc
         multiply_panels(coder, batch, first, 1, eight)
 
 
-cdef inline void multiply(const Coder* coder, Batch* batch) noexcept nogil:
-    """Fill `batch.dots`."""
-    if HAS_DOT_8 and coder.eight:
-        multiply_as(coder, batch, True)
-    else:
-        multiply_as(coder, batch, False)
-
-
-cdef inline void multiply_some(
+cdef inline void multiply_some_as(
     const Coder* coder, const int32_t* codes, int32_t offset, const int32_t* ids, Py_ssize_t count,
     int32_t* dots, bint eight,
 ) noexcept nogil:
-    """Multiply one row with chosen centres, four at a time; `dots` needs room for three more."""
     cdef vi[4] total
     cdef (const int32_t*)[4] centers
     cdef vi x
@@ -358,6 +349,33 @@ cdef inline void multiply_some(
                 total[c] = add_products(total[c], i_load(centers[c] + j * LANES), x, eight)
         for c in range(4):
             dots[4 * group + c] = <int32_t>(<unsigned>i_total(total[c]) + <unsigned>offset)
+
+
+cdef inline void multiply_some(
+    const Coder* coder, const int32_t* codes, int32_t offset, const int32_t* ids, Py_ssize_t count,
+    int32_t* dots,
+) noexcept nogil:
+    """Multiply one row with chosen centres, four at a time; `dots` needs room for three more."""
+    if HAS_DOT_8 and coder.eight:
+        multiply_some_as(coder, codes, offset, ids, count, dots, True)
+    else:
+        multiply_some_as(coder, codes, 0, ids, count, dots, False)
+
+
+cdef inline void multiply(const Coder* coder, Batch* batch) noexcept nogil:
+    """Fill `batch.dots`."""
+    cdef int32_t[8] every = [0, 1, 2, 3, 4, 5, 6, 7]
+    cdef Py_ssize_t r
+    if 2 * coder.k <= LANES and coder.words >= 48:  # A panel would be mostly empty lanes.
+        for r in range(batch.count):
+            multiply_some(
+                coder, batch.codes[r], batch.info[r].offset, every, coder.k,
+                batch.dots + r * coder.padded_k,
+            )
+    elif HAS_DOT_8 and coder.eight:
+        multiply_as(coder, batch, True)
+    else:
+        multiply_as(coder, batch, False)
 
 
 cdef inline float score(

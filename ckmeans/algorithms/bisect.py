@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import heapq
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from ckmeans import _kernels
+from ckmeans._kernels import greedy
 from ckmeans.algorithms.flat import best_start
 from ckmeans.algorithms.lloyd import solve
-from ckmeans.algorithms.problem import Rules, Run
+from ckmeans.algorithms.problem import Rules, Run, Solution
+from ckmeans.algorithms.sampling import summarise
 from ckmeans.algorithms.seeding import Seeder
 from ckmeans.arrays import Array, Floats, Indices, Labels
 from ckmeans.assigners import nearest
@@ -18,6 +22,16 @@ from ckmeans.metrics import Space
 from ckmeans.points import Points
 
 STRATEGIES = ("best_gain", "biggest_inertia", "largest_cluster")
+_SUMMARY_ROWS = 1000
+_SUMMARY_STARTS = 3
+
+
+class Starts(NamedTuple):
+    """How each split begins. A caller's function sees all of the cluster's rows, not a summary."""
+
+    seeder: Seeder | None  # None for `_mirror`.
+    count: int | None  # None for as many as cost little.
+    on_summary: bool
 
 
 @dataclass
@@ -48,8 +62,7 @@ def grow(
     points: Points,
     k: int,
     strategy: str,
-    seeder: Seeder,
-    n_init: int,
+    starts: Starts,
     rules: Rules,
     tol: float,
     rng: np.random.Generator,
@@ -78,13 +91,14 @@ def grow(
             if node.cost > 0 and node.size > 1:
                 part = points.take(node.rows) if number else points
                 split_rules = rules.but(tolerance=tol * _variance(part, node, rules.space))
-                run, sides = best_start(rules.assigner(part, 2), seeder, n_init, split_rules, rng)
-                right = sides.astype(bool)
-                node.halves = _node(run, 0, node.rows[~right]), _node(run, 1, node.rows[right])
+                run, sides = _two_means(part, node, starts, split_rules, rng)
+                order, (_, middle, _) = _kernels.medians.group(sides, 2)
+                left, right = node.rows.take(order[:middle]), node.rows.take(order[middle:])
+                node.halves = _node(run, 0, left), _node(run, 1, right)
                 n_iter, converged = max(n_iter, run.n_iter), converged and run.converged
             else:  # Equal rows: on the tie between equal centres they all go left.
-                left = _Node(node.rows, node.public, node.cost, node.weight, node.size)
-                node.halves = left, _Node(node.rows[:0], node.public, 0, 0, 0)
+                same = _Node(node.rows, node.public, node.cost, node.weight, node.size)
+                node.halves = same, _Node(node.rows[:0], node.public, 0, 0, 0)
             heapq.heappush(queue, (rank(node), number))
             continue
         children[number] = len(nodes), len(nodes) + 1
@@ -101,6 +115,30 @@ def grow(
     columns = ("public", "cost", "weight", "size")
     centers, costs, weights, sizes = (np.array([getattr(n, c) for n in nodes]) for c in columns)
     return Tree(children, centers, costs, weights, sizes, leaves, labels, n_iter, converged)
+
+
+def _two_means(
+    part: Points, node: _Node, starts: Starts, rules: Rules, rng: np.random.Generator
+) -> Solution:
+    assigner = rules.assigner(part, 2)
+    center = rules.space.embed_centers(node.public[None])
+    seeder = starts.seeder or functools.partial(_mirror, rules.space, center)
+    if not starts.on_summary or part.n < 8 * _SUMMARY_ROWS:
+        return best_start(assigner, seeder, starts.count or 1, rules, rng)
+    together = np.zeros(part.n, np.int32)
+    sample = part.take(*summarise(part, rules.space, center, together, _SUMMARY_ROWS, rng))
+    count = starts.count or _SUMMARY_STARTS
+    rough = best_start(rules.assigner(sample, 2), seeder, count, rules, rng).run
+    return Solution(solve(assigner, rough.centers, rules), assigner.labels)
+
+
+def _mirror(space: Space, center: Floats, part: Points, k: int, rng: np.random.Generator) -> Floats:
+    """Cut through the centre, across the line to a row drawn by its gap. This takes one pass."""
+    rows = greedy.draw(space.gaps(part, center), part.weights, rng.random(1))[0]
+    pair = np.concatenate([center, part.read(rows) if len(rows) else center])
+    if space.euclidean:
+        pair[:1] = space.project(2 * center - pair[1], center)
+    return pair
 
 
 def _node(run: Run, cluster: int, rows: Indices) -> _Node:

@@ -110,7 +110,7 @@ def _greedy(
 def _offers(points: Points, space: Space, candidates: Floats, gaps: Floats, k: int) -> Array:
     """List each pair of a row and a candidate that is nearer to it than its centre."""
     if space.euclidean and not points.sparse:
-        codes = codes_of(points, k, eight=points.d >= 32)
+        codes = codes_of(points, k, eight=points.d >= 200)
         return _kernels.offers.find(points.pool, points.source, candidates, gaps, *codes)
     parts, step = [], _MOST_VALUES // len(candidates)
     for start in range(0, points.n, step):

@@ -33,7 +33,7 @@ def pick(
     kernel: Pass
     if points.sparse:
         kernel = _kernels.pairwise.Nearest(points.source, k, False)
-    elif d > _WIDEST_CODED or (algorithm == "auto" and (n < 12 or n * k * (d + 16) < 3000)):
+    elif d > _WIDEST_CODED or (algorithm == "auto" and _is_tiny(n, d, k)):
         kernel = _kernels.scan.Direct(points.source, k)
     elif (
         algorithm == "tree" or (algorithm == "auto" and _tree_pays(points, k, reused))
@@ -57,6 +57,10 @@ def between_pairs(points: Points, space: Space, groups: Labels, n_groups: int) -
     """Return an assigner that gives a row of group g the nearer of centres 2g and 2g + 1."""
     kernel = _kernels.halves.Halves(points.source, 2 * n_groups, groups)
     return MeanAssigner(points, space, 2 * n_groups, kernel)
+
+
+def _is_tiny(n: int, d: int, k: int) -> bool:
+    return n < 12 or n * k * (d + 16) < 3000 or (d >= 64 and n * k < 200)
 
 
 def _tree_pays(points: Points, k: int, reused: bool) -> bool:
@@ -89,7 +93,7 @@ def _bounds_pay(points: Points, k: int, reused: bool) -> bool:
     return (
         k * (d - 16) >= 5500
         or (d >= 112 and k >= 24)
-        or (d >= 256 and n * d >= 4_000_000)
+        or d >= 256
         or (d >= 48 and n * d > points.memory)
     )
 

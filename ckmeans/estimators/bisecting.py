@@ -28,9 +28,12 @@ class BisectingKMeans(CenterModel):
         "biggest_inertia" or "largest_cluster".
     refine
         True or "thorough" polishes the leaves into nearest-centre clusters, as KMeans would.
-    init, n_init, max_iter, tol
-        As in KMeans, for each split, but `init` cannot be an array. "auto" makes one start, or
-        five on small data.
+    init
+        None starts each split with a cut through the cluster's centre, facing a row drawn by its
+        squared error. KMeans's names and functions work too, but not an array.
+    n_init, max_iter, tol
+        As in KMeans, for each split. "auto" makes five starts on small data, three on a summary
+        of a large cluster, and otherwise one.
 
     The other parameters are those of KMeans.
 
@@ -62,7 +65,7 @@ class BisectingKMeans(CenterModel):
         *,
         bisecting_strategy: str = "best_gain",
         refine: bool | str = False,
-        init: Any = "k-means++",
+        init: Any = None,
         n_init: int | str = "auto",
         max_iter: int = 300,
         tol: float = 1e-4,
@@ -84,16 +87,17 @@ class BisectingKMeans(CenterModel):
         """Grow the tree on the rows of an array, data frame, sparse matrix or memory map."""
         k = parameters.whole("n_clusters", self.n_clusters)
         strategy = parameters.one_of("bisecting_strategy", self.bisecting_strategy, bisect.STRATEGIES)
-        refinement = parameters.refinement(self.refine, self.init)
-        if not (isinstance(self.init, str) or callable(self.init)):
+        if not (self.init is None or isinstance(self.init, str) or callable(self.init)):
             raise ValueError("init must be a name or a function, since each split needs new centres")
+        refinement = parameters.refinement(self.refine, self.init or "")
         merge = not callable(self.init) and strategy != "largest_cluster"  # These see every row.
-        with prepare(self, X, sample_weight, k, merge) as task:
+        with prepare(self, X, sample_weight, k, merge, self.init or "random") as task:
             points, rules, rng = task.points, task.rules, task.rng
-            n_init = 5 if points.n * points.d * k < _SMALL_FIT else 1
+            n_init = 5 if points.n * points.d * k < _SMALL_FIT else None
             if self.n_init != "auto":
                 n_init = parameters.whole("n_init", self.n_init)
-            tree = bisect.grow(points, k, strategy, task.seeder, n_init, rules, self.tol, rng)
+            starts = bisect.Starts(self.init and task.seeder, n_init, not callable(self.init))
+            tree = bisect.grow(points, k, strategy, starts, rules, self.tol, rng)
             public, costs = tree.centers[tree.leaves], tree.costs[tree.leaves]
             centers = rules.space.embed_centers(public)
             weights, sizes = tree.weights[tree.leaves], tree.sizes[tree.leaves].astype(np.float64)

@@ -63,7 +63,9 @@ def check_rows(n: int, k: int, has_weight: bool) -> None:
 
 
 @contextlib.contextmanager
-def prepare(model: Any, X: Any, sample_weight: Any, k: int, merge: bool = True) -> Iterator[Task]:
+def prepare(
+    model: Any, X: Any, sample_weight: Any, k: int, merge: bool = True, init: Any = None
+) -> Iterator[Task]:
     """Check the input and the common parameters, and hold the threads while the fit lasts."""
     if is_dask(X):
         raise ValueError(f"Dask input works with KMeans only, not with {type(model).__name__}")
@@ -72,7 +74,8 @@ def prepare(model: Any, X: Any, sample_weight: Any, k: int, merge: bool = True) 
         rules = rules_for(model, given.dtype)
         rules.progress = progress
         rng = parameters.generator(model.random_state)
-        seeder = parameters.seeder(model.init, given, rules.space, model.random_state, progress)
+        init = model.init if init is None else init
+        seeder = parameters.seeder(init, given, rules.space, model.random_state, progress)
         merged = merge_repeats(given, k) if merge else None
         try:
             points = rules.space.embed(merged.points if merged else given)
