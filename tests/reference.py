@@ -60,3 +60,12 @@ AWKWARD = {
     "mostly_zero": lambda rng, n, d: rng.normal(size=(n, d)) * (rng.random((n, 1)) < 0.05) * 1e-25,
     "outliers": _with_outliers,
 }
+
+
+def sipu(data_dir, name):
+    """Return one of the SIPU sets, and its groups numbered from 0."""
+    X, groups = (
+        np.loadtxt(next((data_dir / "sipu").glob(f"{name}.{ending}*")))
+        for ending in ("txt", "labels")
+    )
+    return X, groups.astype(int) - 1

@@ -117,3 +117,25 @@ def test_a_departing_giant_leaves_no_rounding_behind(isa, heavy):
         assigner.assign(centers)
         updated = assigner.update(centers)[0]
     assert_allclose(updated[0], X[1:].mean(axis=0), rtol=1e-13)
+
+
+def test_wide_sparse_rows_stay_right_while_settled_ones_are_skipped(isa):
+    matrix = sparse.random(1500, 700, density=0.02, format="csr", random_state=0)
+    X, assigner = matrix.toarray(), pick(points_of(matrix), Space(), 9)
+    centers = reference.means(X, np.arange(1500) % 9, X[:9])
+    for _ in range(25):
+        assigner.assign(centers)
+        assert_array_equal(assigner.labels, reference.nearest(X, centers))
+        centers = assigner.update(centers)[0]
+
+
+@pytest.mark.parametrize("d", [2, 6, 20])
+def test_a_deep_tree_stays_right(isa, d):
+    X = reference.blobs(40_000, d, 50, spread=0.02)[0].round(2)
+    with Pool(2) as pool:
+        assigner, centers = pick(points_of(X, pool=pool), Space(), 90, "tree"), X[:90].copy()
+        assert isinstance(assigner.kernel, _kernels.tree.Filter)
+        for _ in range(3):
+            assigner.assign(centers)
+            assert_array_equal(assigner.labels, reference.nearest(X, centers))
+            centers = assigner.update(centers)[0]

@@ -15,6 +15,7 @@ from ckmeans.algorithms.sampling import summarise
 from ckmeans.arrays import Floats
 from ckmeans.assigners import LocalAssigner
 from ckmeans.points import Points
+from ckmeans.progress import Progress
 
 _SUMMARY_PER_CLUSTER, _SMALLEST_SUMMARY = 256, 4096
 _NEIGHBOURS = 8
@@ -68,9 +69,7 @@ def refine(
         searched = rules.assigner(points.take(*sample), k)
         first = Solution(solve(searched, run.centers, rules.but()), searched.labels.copy())
     search = _Search(searched, first, trial, rng, effort)
-    while budget > 0 and search.is_hopeful():
-        budget -= search.try_round()
-        rules.progress.step()
+    search.spend(budget, rules.progress)
     centers = search.best.run.centers
     # A sample is fitted a little too well, so a slight gain on it promises nothing.
     gained = search.best.run.cost < first.run.cost * (1 if searched is assigner else 0.998)
@@ -102,21 +101,25 @@ class _Search:
         self.best = start
         self.count = max(1, self.k // 12)
         self.failures = np.ones((2, self.k))
-        self.proposals = self._propose()
         self.doubt = 0  # Rises with each failed single move, and falls back after a real gain.
         self.work = 0.0
 
-    def is_hopeful(self) -> bool:
+    def spend(self, budget: float, progress: Progress) -> None:
         limit = min(self.effort.patience * self.k, self.effort.most_failures)
-        return self.doubt < limit and self.best.run.cost > 0
+        while budget > 0 and self.doubt < limit and self.best.run.cost > 0:
+            current = self.best
+            for centers, touched in self._propose():
+                budget -= self._try(centers, touched)
+                progress.step()
+                if self.best is not current or budget <= 0 or self.doubt >= limit:
+                    break
 
-    def try_round(self) -> float:
-        """Try some moves, and return the work to charge for it."""
+    def _try(self, centers: Floats, touched: list[int]) -> float:
+        """Keep a proposal if it lowers the cost, and return the work to charge for it."""
         before, self.work = self.best.run.cost, 0.0
-        centers, touched = next(self.proposals)
         trial = self._settle(centers, touched)
         if improves(trial.run.cost, before):
-            self.best, self.proposals = Solution(trial.run, trial.labels.copy()), self._propose()
+            self.best = Solution(trial.run, trial.labels.copy())
             self.failures[:, touched] = 1
             if trial.run.cost < before * (1 - 1e-4) or self.effort.thorough:
                 self.doubt = 0

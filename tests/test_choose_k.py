@@ -1,0 +1,61 @@
+"""choose_k."""
+
+import numpy as np
+import pytest
+import reference
+from numpy.testing import assert_array_equal
+
+from ckmeans import ChoiceWarning, choose_k
+from ckmeans.algorithms.choose_k import CRITERIA
+
+X = reference.blobs(900, 4, 6, spread=0.02)[0]
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+@pytest.mark.parametrize("candidates", [range(1, 13), [2, 6, 20, 900, 5000]])
+def test_each_criterion_names_clear_groups(criterion, candidates):
+    choice = choose_k(X, candidates, criterion=criterion, random_state=0)
+    assert (choice.best_k, choice.model.n_clusters, choice.notes) == (6, 6, [])
+    assert choice.scores["k"].tolist() == [k for k in candidates if k < 900]
+    assert_array_equal(choice.model.predict(X), choice.model.labels_)
+
+
+def test_scores_match_their_definitions():
+    metrics, stats = pytest.importorskip("sklearn.metrics"), pytest.importorskip("scipy.stats")
+    choice = choose_k(X, [6], random_state=0)
+    model, (n, d) = choice.model, X.shape
+    near, second = np.sort(model.transform(X))[:, :2].T
+    spread = np.sqrt(model.inertia_ / (n - 6) / d)
+    likelihood = stats.norm.logpdf(X, model.cluster_centers_[model.labels_], spread).sum()
+    likelihood += np.log(model.cluster_sizes_ / n)[model.labels_].sum()
+    expected = {
+        "k": 6,
+        "sse": model.inertia_,
+        "calinski_harabasz": metrics.calinski_harabasz_score(X, model.labels_),
+        "silhouette": np.mean(1 - near / second),
+        "bic": likelihood - 6 * (d + 1) / 2 * np.log(n),
+    }
+    assert {name: column[0] for name, column in choice.scores.items()} == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("candidates", "end"), [(range(2, 5), "largest"), (range(7, 12), "smallest")])
+def test_a_best_k_at_an_end_is_reported(candidates, end):
+    with pytest.warns(ChoiceWarning, match=f"end of the range: the {end}"):
+        choose_k(X, candidates, random_state=0)
+
+
+@pytest.mark.parametrize("d", [1, 2, 10])
+@pytest.mark.parametrize("cloud", ["normal", "uniform"])
+def test_one_cloud_is_reported(cloud, d):
+    rows = getattr(np.random.default_rng(d), cloud)(size=(1000, d))
+    with pytest.warns(ChoiceWarning) as caught:
+        choice = choose_k(rows, range(2, 12), random_state=0)
+    assert "no clear groups" in choice.notes[0]
+    assert [str(warning.message) for warning in caught] == choice.notes
+
+
+@pytest.mark.parametrize("name", "s1 s2 s3 s4 a1 a2 a3 unbalance d31 r15 dim032".split())
+def test_the_true_k_of_the_sipu_sets(data_dir, name):
+    rows, groups = reference.sipu(data_dir, name)
+    choice = choose_k(rows, range(2, 61), random_state=0)
+    assert (choice.best_k, choice.notes) == (groups.max() + 1, [])

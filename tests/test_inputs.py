@@ -1,0 +1,171 @@
+"""What the one converter accepts, and what it says about the rest."""
+
+import gc
+import weakref
+
+import numpy as np
+import pandas as pd
+import pytest
+import reference
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+import ckmeans
+from ckmeans import BisectingKMeans, KMeans, MiniBatchKMeans
+
+X = (reference.blobs(300, 3, 4, spread=0.02)[0] * 100).round()
+every_estimator = pytest.mark.parametrize("kind", [KMeans, BisectingKMeans, MiniBatchKMeans])
+
+
+def repeated_entries(X):
+    rows, columns = np.nonzero(X)
+    halves = np.tile(X[rows, columns] / 2, 2)
+    return sparse.coo_array((halves, (np.tile(rows, 2), np.tile(columns, 2))), X.shape)
+
+
+FORMS = {
+    "list": np.ndarray.tolist,
+    "objects": lambda X: X.astype(object),
+    "frame": pd.DataFrame,
+    "nullable_frame": lambda X: pd.DataFrame(X).astype("Int64"),
+    "polars": lambda X: pytest.importorskip("polars").DataFrame(X),
+    "big_endian_int": lambda X: X.astype(">i2"),
+    "masked": np.ma.masked_invalid,
+    "csc": sparse.csc_matrix,
+    "lil": sparse.lil_array,
+    "repeated_entries": repeated_entries,
+}
+
+
+@every_estimator
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_model(kind, form):
+    expected, rows = kind(4, random_state=0).fit(X), FORMS[form](X)
+    model = kind(4, random_state=0).fit(rows)
+    assert_allclose(model.cluster_centers_, expected.cluster_centers_)
+    assert_array_equal(model.predict(rows), expected.labels_)
+    assert_allclose(model.transform(rows), expected.transform(X))
+
+
+@every_estimator
+@pytest.mark.parametrize("dtype", ["f2", "u1", ">f4", "f8"])
+def test_memory_maps_give_the_result_of_arrays(kind, dtype, tmp_path):
+    rows = (reference.blobs(2000, 70, 5)[0].clip(0, 1) * 255).astype(dtype)
+    np.save(tmp_path / "rows.npy", rows)
+    mapped = np.load(tmp_path / "rows.npy", mmap_mode="r")
+    model, expected = kind(5, random_state=0).fit(mapped), kind(5, random_state=0).fit(rows)
+    assert_array_equal(model.cluster_centers_, expected.cluster_centers_)
+    assert_array_equal(model.assign(mapped), expected.assign(rows))
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (X[:, 0], r"1-D.*one row or one column"),
+        (X[None], "2-D"),
+        (X[:0], "0 sample"),
+        (X[:3], "n_samples=3 should be >= n_clusters=4"),
+        (X + 0j, "Complex"),
+        ([[1, 2], [3]], "differ in length"),
+        ([[1, 2], [3, "x"]], "'x' at row 1, column 1"),
+        (pd.DataFrame({"a": [1, 2], "b": ["3", "n/a"]}), "'n/a' at row 1, column 'b'"),
+        (pd.DataFrame({"a": [1, 2], "b": [3, None]}), "NaN at row 1, column 'b'"),
+        (np.ma.masked_equal([[1, 2], [3, 4]], 3), "NaN at row 1, column 0"),
+        (np.zeros((5, 2), "datetime64[s]"), "real numbers"),
+        (X * 1e150, "too large to square"),
+        (X * 1e-150, "too little to square"),
+    ],
+)
+def test_unusable_rows_are_explained(rows, message):
+    with pytest.raises(ValueError, match=message):
+        KMeans(4).fit(rows)
+
+
+@every_estimator
+@pytest.mark.parametrize(("value", "word"), [(np.nan, "NaN"), (-np.inf, "infinity")])
+@pytest.mark.parametrize(
+    ("n", "d", "k", "metric", "form"),
+    [
+        (8, 2, 1, "euclidean", np.asarray),
+        (31_000, 2, 3, "euclidean", np.asarray),
+        (400, 20, 20, "euclidean", np.float32),
+        (400, 300, 1, "euclidean", np.float16),
+        (400, 5, 3, "euclidean", sparse.csr_array),
+        (400, 5, 3, "cosine", np.asarray),
+        (400, 2, 3, "haversine", np.asarray),
+    ],
+)
+def test_a_value_that_is_not_finite_is_placed(kind, value, word, n, d, k, metric, form):
+    rows = np.random.default_rng(0).integers(1, 9, (n, d)).astype(float)
+    model = kind(k, metric=metric, random_state=0).fit(form(rows))
+    rows[n - 2, 1] = value
+    for method in (model.predict, model.assign, model.transform, model.score, model.fit):
+        with pytest.raises(ValueError, match=f"{word} at row {n - 2}, column 1"):
+            method(form(rows))
+
+
+def test_a_tree_does_not_hide_nan_from_predict():
+    rows = np.random.default_rng(0).random((25_000, 2))
+    model = KMeans(500, init=rows[:500], tol=1).fit(rows)
+    rows[7] = np.nan
+    with pytest.raises(ValueError, match="NaN at row 7"):
+        model.predict(rows)
+
+
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [
+        (np.where(np.arange(300) == 17, -1, 1), "-1.0 at row 17"),
+        (np.ones(299), r"shape \(299,\), but X has 300 rows"),
+        (np.zeros(300), "every sample weight is zero"),
+    ],
+)
+def test_unusable_weights_are_explained(weights, message):
+    with pytest.raises(ValueError, match=message):
+        KMeans(4).fit(X, sample_weight=weights)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        *[("n_clusters", 0), ("n_clusters", 2.5), ("init", "first"), ("init", X[:3])],
+        *[("init", np.full((8, 3), np.nan)), ("n_init", 0), ("max_iter", 0), ("tol", -1)],
+        *[("metric", "l7"), ("refine", "yes"), ("algorithm", "full"), ("n_threads", 0)],
+        *[("max_memory", "1G"), ("random_state", "seed")],
+    ],
+)
+def test_a_bad_parameter_is_named(name, value):
+    with pytest.raises(ValueError, match=name):
+        KMeans(**{name: value}).fit(X)
+
+
+def test_a_sparse_matrix_is_not_tidied_in_place():
+    parts = np.array([100, 100, 3], np.int8), np.array([1, 1, 0]), np.array([0, 3, 3])
+    matrix = sparse.csr_array(parts, shape=(2, 2))
+    assert KMeans(2).fit(matrix).cluster_centers_.max() == 200
+    assert matrix.indices.tolist() == [1, 1, 0]
+
+
+@every_estimator
+def test_the_input_is_not_kept(kind):
+    rows = np.random.default_rng(0).random((5000, 2))
+    alive = weakref.ref(rows)
+    gc.disable()
+    try:
+        model = kind(30, random_state=0).fit(rows)
+        del rows
+        assert alive() is None
+    finally:
+        gc.enable()
+    assert len(model.labels_) == 5000
+
+
+def test_an_impossible_transform_says_its_size():
+    model = KMeans(300, init=X).fit(X + np.arange(300)[:, None] / 1000)
+    with pytest.raises(MemoryError, match=r"22,351.7 GiB"):
+        model.transform(np.broadcast_to(X[0], (10**10, 3)))
+
+
+def test_a_model_that_is_not_fitted_says_so():
+    with pytest.raises(ckmeans.NotFittedError, match="call fit"):
+        KMeans().predict(X)

@@ -1,0 +1,191 @@
+"""The kernels other than the assigners, each against NumPy, on every instruction set."""
+
+import numpy as np
+import pytest
+import reference
+from numpy.testing import assert_allclose, assert_array_equal
+from reference import AWKWARD, points_of
+from scipy import sparse
+
+from ckmeans import _kernels
+from ckmeans._kernels import distinct, greedy, medians
+from ckmeans.algorithms.seeding import _offers
+from ckmeans.metrics import ManhattanSpace, Space
+from ckmeans.threads import Pool
+
+WIDTHS = [1, 2, 3, 7, 8, 9, 31, 64, 128, 129, 300, 1100]
+
+
+@pytest.fixture
+def pool():
+    with Pool(3) as pool:
+        yield pool
+
+
+@pytest.mark.parametrize("d", WIDTHS)
+def test_errors_have_the_bits_of_numpy(isa, pool, d):
+    rng = np.random.default_rng(d)
+    X, centers, weights = rng.normal(size=(2001, d)), rng.normal(size=(5, d)), rng.random(2001)
+    labels = rng.integers(5, size=2001, dtype=np.int32)
+    points = points_of(X, weights, pool=pool)
+    expected = ((X - centers[labels]) ** 2).sum(axis=1)
+    assert_array_equal(points.errors(centers, labels), expected)
+    costs, masses, sizes = Space().cluster_costs(points, centers, labels)
+    assert_allclose(costs * points.weight_unit, np.bincount(labels, expected * weights))
+    assert_allclose(masses * points.weight_unit, np.bincount(labels, weights))
+    assert_array_equal(sizes, np.bincount(labels))
+
+
+@pytest.mark.parametrize("d", WIDTHS)
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_column_summary(isa, pool, d, weighted, form):
+    rng = np.random.default_rng(d)
+    X = rng.normal(size=(1003, d)) + 1e6
+    weights = rng.random(1003) if weighted else None
+    summary = points_of(form(X), weights, pool=pool).summary()
+    mean = np.average(X, axis=0, weights=weights)
+    assert_array_equal([summary.low, summary.high], [X.min(axis=0), X.max(axis=0)])
+    assert_allclose(summary.mean, mean, rtol=1e-13)
+    assert summary.variance == pytest.approx(np.average((X - mean) ** 2, 0, weights).mean())
+
+
+@pytest.mark.parametrize("code", "?bBhHiIlLqQefdg")
+@pytest.mark.parametrize("d", [1, 3, 37])
+def test_every_type_and_layout_is_read_exactly(isa, pool, code, d):
+    rng = np.random.default_rng(0)
+    X = rng.normal(scale=300, size=(50, d)) if code in "efdg" else rng.integers(-99, 2**62, (50, d))
+    X = X.astype(code)
+    unaligned = np.frombuffer(b"\0" + X.tobytes(), X.dtype, offset=1).reshape(X.shape)
+    swapped = X.astype(X.dtype.newbyteorder())
+    for view in (X, np.asfortranarray(X), X[::-1, ::-1], swapped, unaligned):
+        points = points_of(view, pool=pool)
+        assert_array_equal(points.read(), view.astype(np.float64))
+        assert_array_equal(points.summary().high, view.astype(np.float64).max(axis=0))
+
+
+def test_every_float16_is_read_exactly(isa):
+    X = np.arange(65536, dtype=np.uint16).view(np.float16).reshape(-1, 64)
+    with np.errstate(invalid="ignore"):
+        assert_array_equal(points_of(X).read(), X.astype(np.float64))
+
+
+@pytest.mark.parametrize("d", [1, 5, 70])
+@pytest.mark.parametrize("k", [1, 2, 9, 33, 70])
+@pytest.mark.parametrize("kind", ["dense", "sparse", "manhattan"])
+def test_distance_matrix_and_nearest_two(isa, pool, d, k, kind):
+    rng = np.random.default_rng(k)
+    X = rng.normal(size=(503, d)) + 1e5 * (d == 5)
+    X[:, 1:] *= rng.random((503, d - 1)) < 0.5
+    centers = X[:k] + 1e-7
+    space = ManhattanSpace() if kind == "manhattan" else Space()
+    points = points_of(sparse.csr_array(X) if kind == "sparse" else X, pool=pool)
+    gaps = reference.squared_distances(X, centers)
+    distances = np.sqrt(gaps)
+    if kind == "manhattan":
+        distances = gaps = np.abs(X[:, None] - centers).sum(axis=2)
+    for dtype, rtol in [(np.float64, 1e-10), (np.float32, 1e-7)]:
+        assert_allclose(space.distances(points, centers, np.empty((503, k), dtype)), distances, rtol)
+    labels, two = space.nearest_two(points, centers)
+    assert_allclose(two[:, :k], np.sort(gaps)[:, :2], rtol=1e-10)
+    assert_allclose(np.take_along_axis(gaps, labels, 1)[:, :k], two[:, :k], rtol=1e-10)
+    assert_allclose(space.gaps(points, centers, labels[:, 0].copy()), two[:, 0], rtol=1e-10)
+
+
+@pytest.mark.parametrize("kind", sorted(AWKWARD))
+@pytest.mark.parametrize(("d", "count"), [(2, 3), (20, 70), (220, 5), (220, 40)])
+def test_offers_are_exactly_the_pairs_that_gain(isa, pool, kind, d, count):
+    X = AWKWARD[kind](np.random.default_rng(4), 700, d)
+    gaps = reference.squared_distances(X, X[-3:]).min(axis=1)
+    offers = _offers(points_of(X, pool=pool), Space(), X[:count], gaps, count)
+    matrix = reference.squared_distances(X, X[:count])
+    rows, candidates = np.nonzero(matrix < gaps[:, None])
+    assert_array_equal([offers["row"], offers["candidate"]], [rows, candidates])
+    assert_array_equal(offers["cost"], matrix[rows, candidates])
+
+
+def test_taking_offers_is_plain_greedy_choice():
+    rng = np.random.default_rng(5)
+    X, weights = rng.normal(size=(400, 2)), rng.random(400)
+    gaps, matrix = reference.squared_distances(X, X[-1:])[:, 0], reference.squared_distances(X, X[:30])
+    expected, lowered = [], gaps
+    for _ in range(8):
+        expected.append((weights @ np.minimum(matrix, lowered[:, None])).argmin())
+        lowered = np.minimum(lowered, matrix[:, expected[-1]])
+    offers = _offers(points_of(X), Space(), X[:30], gaps, 30)
+    assert greedy.take_best(offers, 30, 8, gaps, weights) == expected
+    assert_array_equal(gaps, lowered)
+
+
+def test_draws_follow_the_running_sum():
+    rng = np.random.default_rng(6)
+    values, factors = rng.random(1000), rng.integers(0, 2, 1000).astype(float)
+    factors[:70] = factors[-140:] = 0
+    uniforms, running = np.append(rng.random(500), [0, 1 - 2**-53]), np.cumsum(values * factors)
+    rows, total = greedy.draw(values, factors, uniforms)
+    assert total == pytest.approx(running[-1])
+    assert_array_equal(rows[:-1], running.searchsorted(uniforms[:-1] * total, "right"))
+    assert rows[-1] == np.flatnonzero(factors)[-1]
+    assert len(greedy.draw(values * 0, None, uniforms)[0]) == 0
+    labels = (np.arange(1000) % 2).astype(np.int32)
+    even = np.cumsum((values * factors)[::2]).searchsorted(20.0, "right") * 2
+    assert greedy.draw_each(values, factors, labels, [20.0, 0.0, 1.0])[[0, 2]].tolist() == [even, -1]
+
+
+@pytest.mark.parametrize("d", [1, 3, 19])
+@pytest.mark.parametrize("kind", ["noise", "ties"])
+def test_weighted_medians_are_those_of_repeated_rows(isa, pool, d, kind):
+    rng = np.random.default_rng(d)
+    X, labels = AWKWARD[kind](rng, 900, d), rng.geometric(0.4, 900).astype(np.int32).clip(0, 11)
+    for counts in (np.ones(900, int), rng.integers(0, 4, 900)):
+        centers = rng.normal(size=(12, d))
+        expected = centers.copy()
+        for cluster in np.unique(labels[counts > 0]):
+            rows = labels == cluster
+            expected[cluster] = np.median(X[rows].repeat(counts[rows], axis=0), axis=0)
+        medians.update(pool, points_of(X, counts / 10).source, labels, np.arange(12), centers)
+        assert_array_equal(centers, expected)
+
+
+@pytest.mark.parametrize("d", [1, 3, 5])
+def test_distinct_rows_in_order_of_appearance(isa, pool, d):
+    rng = np.random.default_rng(d)
+    X = rng.normal(size=(9000, d))[rng.integers(9000, size=60_000)]
+    table = distinct.Distinct(pool, points_of(X).source, 9000)
+    _, firsts, counts = np.unique(X[:, 0], return_index=True, return_counts=True)
+    assert_array_equal(table.values, X[np.sort(firsts)])
+    assert_array_equal(table.counts, counts[firsts.argsort()])
+    assert_array_equal(table.values[table.spread(pool, np.arange(len(firsts), dtype=np.int32))], X)
+    assert distinct.Distinct(pool, points_of(X).source, len(firsts) - 1).values is None
+
+
+def test_unit_vectors_from_degrees(isa, pool):
+    places = np.random.default_rng(7).uniform([-90, -800], [90, 800], (3000, 2))
+    north, east = np.radians(places).T
+    expected = [np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)]
+    assert_allclose(_kernels.globe.to_vectors(pool, points_of(places).source).T, expected, atol=4e-15)
+
+
+def test_transfers_end_where_no_single_move_pays(isa):
+    rng = np.random.default_rng(8)
+    X, weights = rng.normal(size=(40, 3)), rng.uniform(1, 2, 40)
+    labels = (np.arange(40) % 5).astype(np.int32)
+    centers, masses = reference.means(X, labels, X[:5], weights), np.bincount(labels, weights)
+    rivals = np.tile(np.arange(5, dtype=np.int32), (40, 1))
+    while _kernels.transfers.sweep(points_of(X, weights).source, centers, masses, labels, rivals):
+        pass
+
+    def sse(labels):
+        return weights @ ((X - reference.means(X, labels, centers, weights)[labels]) ** 2).sum(axis=1)
+
+    assert_allclose(centers, reference.means(X, labels, centers, weights))
+    others = (np.where(np.arange(40) == row, to, labels) for row in range(40) for to in range(5))
+    assert min(map(sse, others)) == sse(labels)
+
+
+def test_kernels_refuse_buffers_that_do_not_fit(isa, pool):
+    source, centers = points_of(np.zeros((10, 2))).source, np.zeros((2, 2))
+    with pytest.raises(ValueError, match="too short"):
+        _kernels.measures.row_errors(pool, source, centers, np.zeros(9, np.int32))
+    with pytest.raises(TypeError, match="wrong type"):
+        _kernels.measures.row_errors(pool, source, centers.astype(np.float32), None)
