@@ -24,7 +24,7 @@ class NotFittedError(ValueError, AttributeError):
 
 
 @functools.cache
-def _both(ours: type[Exception], theirs: type[Exception]) -> type:
+def _both(ours: type, theirs: type) -> type:
     members = {"__module__": __name__, "__reduce__": lambda self: (ours, self.args)}
     return type(ours.__name__, (ours, theirs), members)
 
@@ -32,7 +32,8 @@ def _both(ours: type[Exception], theirs: type[Exception]) -> type:
 def compatible(kind: type[_Kind]) -> type[_Kind]:
     """Return `kind`, or a subclass that also extends scikit-learn's class of the same name."""
     theirs = getattr(sys.modules.get("sklearn.exceptions"), kind.__name__, None)
-    return kind if theirs is None else _both(kind, theirs)
+    ours: type = kind
+    return kind if theirs is None else _both(ours, theirs)
 
 
 def warn(message: str, kind: type[Warning]) -> None:

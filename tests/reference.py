@@ -62,6 +62,10 @@ AWKWARD = {
 }
 
 
+SIPU = ["s1", "s2", "s3", "s4", "a1", "a2", "a3", "unbalance", "d31", "r15", "dim032"]
+SIPU += ["birch1", "birch2"]
+
+
 def sipu(data_dir, name):
     """Return one of the SIPU sets, and its groups numbered from 0."""
     X, groups = (

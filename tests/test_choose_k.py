@@ -38,7 +38,9 @@ def test_scores_match_their_definitions():
     assert {name: column[0] for name, column in choice.scores.items()} == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(("candidates", "end"), [(range(2, 5), "largest"), (range(7, 12), "smallest")])
+@pytest.mark.parametrize(
+    ("candidates", "end"), [(range(2, 5), "largest"), (range(7, 12), "smallest")]
+)
 def test_a_best_k_at_an_end_is_reported(candidates, end):
     with pytest.warns(ChoiceWarning, match=f"end of the range: the {end}"):
         choose_k(X, candidates, random_state=0)
@@ -54,7 +56,14 @@ def test_one_cloud_is_reported(cloud, d):
     assert [str(warning.message) for warning in caught] == choice.notes
 
 
-@pytest.mark.parametrize("name", "s1 s2 s3 s4 a1 a2 a3 unbalance d31 r15 dim032".split())
+@pytest.mark.parametrize("gap", [7, 12])
+def test_groups_along_one_of_many_columns_are_not_called_a_cloud(gap):
+    rows = np.random.default_rng(0).normal(size=(600, 50))
+    rows[:, 0] += gap * (np.arange(600) % 3)
+    assert choose_k(rows, range(2, 8), random_state=0).notes == []
+
+
+@pytest.mark.parametrize("name", [name for name in reference.SIPU if "birch" not in name])
 def test_the_true_k_of_the_sipu_sets(data_dir, name):
     rows, groups = reference.sipu(data_dir, name)
     choice = choose_k(rows, range(2, 61), random_state=0)

@@ -85,7 +85,9 @@ def test_distance_matrix_and_nearest_two(isa, pool, d, k, kind):
     if kind == "manhattan":
         distances = gaps = np.abs(X[:, None] - centers).sum(axis=2)
     for dtype, rtol in [(np.float64, 1e-10), (np.float32, 1e-7)]:
-        assert_allclose(space.distances(points, centers, np.empty((503, k), dtype)), distances, rtol)
+        assert_allclose(
+            space.distances(points, centers, np.empty((503, k), dtype)), distances, rtol
+        )
     labels, two = space.nearest_two(points, centers)
     assert_allclose(two[:, :k], np.sort(gaps)[:, :2], rtol=1e-10)
     assert_allclose(np.take_along_axis(gaps, labels, 1)[:, :k], two[:, :k], rtol=1e-10)
@@ -107,7 +109,10 @@ def test_offers_are_exactly_the_pairs_that_gain(isa, pool, kind, d, count):
 def test_taking_offers_is_plain_greedy_choice():
     rng = np.random.default_rng(5)
     X, weights = rng.normal(size=(400, 2)), rng.random(400)
-    gaps, matrix = reference.squared_distances(X, X[-1:])[:, 0], reference.squared_distances(X, X[:30])
+    gaps, matrix = (
+        reference.squared_distances(X, X[-1:])[:, 0],
+        reference.squared_distances(X, X[:30]),
+    )
     expected, lowered = [], gaps
     for _ in range(8):
         expected.append((weights @ np.minimum(matrix, lowered[:, None])).argmin())
@@ -129,7 +134,10 @@ def test_draws_follow_the_running_sum():
     assert len(greedy.draw(values * 0, None, uniforms)[0]) == 0
     labels = (np.arange(1000) % 2).astype(np.int32)
     even = np.cumsum((values * factors)[::2]).searchsorted(20.0, "right") * 2
-    assert greedy.draw_each(values, factors, labels, [20.0, 0.0, 1.0])[[0, 2]].tolist() == [even, -1]
+    assert greedy.draw_each(values, factors, labels, [20.0, 0.0, 1.0])[[0, 2]].tolist() == [
+        even,
+        -1,
+    ]
 
 
 @pytest.mark.parametrize("d", [1, 3, 19])
@@ -163,7 +171,9 @@ def test_unit_vectors_from_degrees(isa, pool):
     places = np.random.default_rng(7).uniform([-90, -800], [90, 800], (3000, 2))
     north, east = np.radians(places).T
     expected = [np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)]
-    assert_allclose(_kernels.globe.to_vectors(pool, points_of(places).source).T, expected, atol=4e-15)
+    assert_allclose(
+        _kernels.globe.to_vectors(pool, points_of(places).source).T, expected, atol=4e-15
+    )
 
 
 def test_transfers_end_where_no_single_move_pays(isa):
@@ -176,7 +186,9 @@ def test_transfers_end_where_no_single_move_pays(isa):
         pass
 
     def sse(labels):
-        return weights @ ((X - reference.means(X, labels, centers, weights)[labels]) ** 2).sum(axis=1)
+        return weights @ ((X - reference.means(X, labels, centers, weights)[labels]) ** 2).sum(
+            axis=1
+        )
 
     assert_allclose(centers, reference.means(X, labels, centers, weights))
     others = (np.where(np.arange(40) == row, to, labels) for row in range(40) for to in range(5))

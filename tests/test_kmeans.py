@@ -11,12 +11,13 @@ from ckmeans import ConvergenceWarning, KMeans
 from ckmeans.assigners import ALGORITHMS
 
 quiet = pytest.mark.filterwarnings("ignore::ckmeans.ConvergenceWarning")
-SIPU = "s1 s2 s3 s4 a1 a2 a3 unbalance d31 r15 dim032 birch1 birch2"
 
 
 @quiet
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
-@pytest.mark.parametrize(("d", "offset", "dtype"), [(2, 1e9, "f8"), (12, 0, "f4"), (270, 100, "f4")])
+@pytest.mark.parametrize(
+    ("d", "offset", "dtype"), [(2, 1e9, "f8"), (12, 0, "f4"), (270, 100, "f4")]
+)
 def test_labels_equal_the_textbook_loops(isa, algorithm, d, offset, dtype):
     X = (reference.blobs(2500, d, 9, spread=0.4)[0] + offset).astype(dtype)
     weights = np.random.default_rng(0).random(2500)
@@ -71,11 +72,15 @@ def test_more_starts_keep_the_best():
     assert several.inertia_ == min(singles) < max(singles)
 
 
-@pytest.mark.parametrize(("n", "d", "k"), [(60, 2, 3), (900, 5, 20), (20_000, 2, 8), (9000, 2, 150)])
+@pytest.mark.parametrize(
+    ("n", "d", "k"), [(60, 2, 3), (900, 5, 20), (20_000, 2, 8), (9000, 2, 150)]
+)
 def test_refinement_never_raises_the_sse_and_ends_converged(n, d, k):
     X = np.random.default_rng(n).standard_t(3, (n, d))
     for seed in range(3):
-        plain, refined = (KMeans(k, refine=r, tol=0, random_state=seed).fit(X) for r in (False, True))
+        plain, refined = (
+            KMeans(k, refine=r, tol=0, random_state=seed).fit(X) for r in (False, True)
+        )
         assert refined.inertia_ <= plain.inertia_
         assert_array_equal(refined.labels_, reference.nearest(X, refined.cluster_centers_))
         centers = refined.cluster_centers_
@@ -88,7 +93,9 @@ def test_refinement_finds_every_group_from_a_bad_start(n, k):
     start = X[X[:, 0].argsort()[:: n // (3 * k)][:k]]
     truth = KMeans(k, init=reference.means(X, groups, start)).fit(X).inertia_
     assert KMeans(k, init=start).fit(X).inertia_ > 2 * truth
-    assert KMeans(k, init=start, refine=True, random_state=0).fit(X).inertia_ == pytest.approx(truth)
+    assert KMeans(k, init=start, refine=True, random_state=0).fit(X).inertia_ == pytest.approx(
+        truth
+    )
 
 
 def test_a_default_fit_is_the_same_for_every_algorithm(isa):
@@ -106,7 +113,7 @@ def test_progress_goes_to_standard_error(capsys):
 
 def test_every_true_cluster_of_the_sipu_sets_is_found(data_dir):
     missed = 0
-    for name in SIPU.split():
+    for name in reference.SIPU:
         X, groups = reference.sipu(data_dir, name)
         truth = reference.means(X, groups, X[: groups.max() + 1])
         for seed in range(10):

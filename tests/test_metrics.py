@@ -163,4 +163,6 @@ def test_features_without_meaning_name_the_metric(call):
 def test_hubs_for_real_places(data_dir):
     places = np.loadtxt(data_dir / "book" / "places.txt")
     model = KMeans(5, metric="haversine", random_state=0).fit(places)
-    assert_allclose(model.assign(places)[1] ** 0.5, kilometres(places, model.cluster_centers_).min(1))
+    assert_allclose(
+        model.assign(places)[1] ** 0.5, kilometres(places, model.cluster_centers_).min(1)
+    )

@@ -75,6 +75,8 @@ def test_each_kind_of_random_state_repeats(state):
 def test_clone_repr_and_the_function():
     model = KMeans(4, metric="cosine", random_state=0)
     assert repr(base.clone(model)) == "KMeans(n_clusters=4, metric='cosine', random_state=0)"
-    centers, _, inertia, n_iter = ckmeans.k_means(X, 4, metric="cosine", random_state=0, return_n_iter=True)
+    centers, _, inertia, n_iter = ckmeans.k_means(
+        X, 4, metric="cosine", random_state=0, return_n_iter=True
+    )
     assert_allclose(centers, model.fit(X).cluster_centers_)
     assert (inertia, n_iter) == (model.inertia_, model.n_iter_)

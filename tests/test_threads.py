@@ -51,7 +51,9 @@ def test_omp_num_threads_sets_the_default(monkeypatch):
 def test_the_instruction_set_can_be_forced(name):
     code = "import ckmeans; print(ckmeans._kernels.scan.__file__, ckmeans.instruction_set)"
     environment = {**os.environ, "CKMEANS_ISA": name}
-    done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-c", code], env=environment, capture_output=True, text=True
+    )
     if name == "mmx":
         assert "ImportError: CKMEANS_ISA is 'mmx'" in done.stderr
     else:

@@ -24,13 +24,14 @@ if TYPE_CHECKING:
     from ckmeans._kernels import pairwise as pairwise
     from ckmeans._kernels import planting as planting
     from ckmeans._kernels import scan as scan
+    from ckmeans._kernels import sparse as sparse
     from ckmeans._kernels import totals as totals
     from ckmeans._kernels import transfers as transfers
     from ckmeans._kernels import tree as tree
     from ckmeans._kernels import widening as widening
 
 _VECTOR_MODULES = """
-    bounds globe halves measures offers pairwise planting scan totals transfers tree widening
+    bounds globe halves measures offers pairwise planting scan sparse totals transfers tree widening
 """
 
 instruction_set = os.environ.get("CKMEANS_ISA") or cpu.supported()[-1]

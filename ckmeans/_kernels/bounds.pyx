@@ -248,7 +248,9 @@ cdef class Bounds(Pass):
                 self.against_all(&desk, for_all, waiting)
                 waiting = 0
 
-    cdef inline Py_ssize_t suspects(self, Py_ssize_t i, uint64_t* words, int32_t* ids) noexcept nogil:
+    cdef inline Py_ssize_t suspects(
+        self, Py_ssize_t i, uint64_t* words, int32_t* ids
+    ) noexcept nogil:
         """List row i's own centre, then the others that its bounds do not rule out."""
         cdef const uint16_t* lower = self.lower + i * self.coder.padded_k
         cdef const float* travel = self.follow.travel

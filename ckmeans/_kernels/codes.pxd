@@ -141,7 +141,7 @@ cdef inline int set_up(
     lay_out_norms(&coder.norms, <float*>allocate(owner, 12 * coder.padded_k, True), coder.padded_k)
     for c in range(k, coder.padded_k):
         coder.norms.square[c] = INFINITY
-    coder.batch_size = TALL * min(max(coder.words // 8, 2048 // coder.padded_k, 2), MOST_ROWS // TALL)
+    coder.batch_size = TALL * min(max(coder.words // 8, 2048 // coder.padded_k, 2), 8)
     return 0
 
 
@@ -184,7 +184,9 @@ cdef inline void shift_row(const Rows* rows, Py_ssize_t i, Batch* batch) noexcep
         out[j] = (x[j] - origin[j]) * scale
 
 
-cdef inline void encode(const Coder* coder, const float* v, int32_t* out, Coded* info) noexcept nogil:
+cdef inline void encode(
+    const Coder* coder, const float* v, int32_t* out, Coded* info
+) noexcept nogil:
     cdef Py_ssize_t j, at, d = coder.rows.d, pairs = (d + 2 * LANES - 1) // (2 * LANES)
     cdef vf[2] total, peak, code_total
     cdef vf x, code
@@ -341,7 +343,8 @@ cdef inline void multiply_some_as(
     cdef int c
     for group in range((count + 3) // 4):
         for c in range(4):
-            centers[c] = coder.center_codes + ids[min(4 * group + c, count - 1)] * coder.center_words
+            j = ids[min(4 * group + c, count - 1)]
+            centers[c] = coder.center_codes + j * coder.center_words
             total[c] = i_splat(0)
         for j in range(coder.center_words // LANES):
             x = i_load(codes + j * LANES)
@@ -406,7 +409,9 @@ cdef inline float low_base(const Coder* coder, const Coded* row) noexcept nogil:
     return row.square * coder.shrink - <float>1e-30
 
 
-cdef inline void mark(Marks* marks, unsigned bits, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+cdef inline void mark(
+    Marks* marks, unsigned bits, Py_ssize_t first, Py_ssize_t stop
+) noexcept nogil:
     """Note the set bits of a word that stands for positions from `first`, up to `stop`."""
     if stop - first < WORD:
         bits &= (1u << (stop - first)) - 1

@@ -5,11 +5,10 @@ from libc.stdint cimport int32_t
 
 from .reading cimport Entries, entries_of, read_row
 from .rows cimport Rows
-from .simd cimport LANES, d_add, d_load, d_mul, d_splat, d_store, d_sub, vd
+from .simd cimport HALF, d_add, d_load, d_mul, d_splat, d_store, d_sub, vd
 
 cdef enum:
     RUN = 128  # The longest stretch that NumPy sums without halving it.
-    HALF = LANES // 2
 
 
 cdef inline double run_distance(const double* x, const double* c, Py_ssize_t d) noexcept nogil:

@@ -62,7 +62,7 @@ def draw(values, factors, uniforms):
 
 
 def reweigh(gaps, weights, labels, Py_ssize_t k):
-    """Add to each gap its cluster's share of the total gap, per unit weight; return the new total."""
+    """Add to each gap its cluster's share of the total, per unit weight; return the new total."""
     cdef Py_ssize_t i, used = 0, n = len(gaps)
     cdef double* gap = doubles(gaps, n)
     cdef const double* weight = doubles(weights, n)
@@ -114,7 +114,9 @@ cdef inline double gain_of(
     return gain
 
 
-def take_best(cnp.ndarray offers not None, Py_ssize_t candidates, Py_ssize_t wanted, costs, weights):
+def take_best(
+    cnp.ndarray offers not None, Py_ssize_t candidates, Py_ssize_t wanted, costs, weights
+):
     """Return up to `wanted` candidates, each the best in its turn, and lower `costs` to match."""
     if offers.dtype != OFFER or not cnp.PyArray_ISCARRAY_RO(offers):
         raise TypeError("expected an array of offers")

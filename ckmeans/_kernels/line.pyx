@@ -29,7 +29,9 @@ cdef inline double price_of(const Prefix* start, const Prefix* end) noexcept nog
     return start.best - (total * total / weight if weight > 0 else 0)
 
 
-cdef inline bint beats(const Prefix* p, Py_ssize_t new, Py_ssize_t old, Py_ssize_t end) noexcept nogil:
+cdef inline bint beats(
+    const Prefix* p, Py_ssize_t new, Py_ssize_t old, Py_ssize_t end
+) noexcept nogil:
     return price_of(p + new, p + end) <= price_of(p + old, p + end)
 
 

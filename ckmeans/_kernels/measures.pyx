@@ -8,10 +8,10 @@ from libc.stdint cimport int32_t
 
 from .buffers cimport aligned_zeros, allocate, doubles, ints
 from .crew cimport Crew, Job
-from .exact cimport HALF, distance, sparse_distance, square
+from .exact cimport distance, sparse_distance, square
 from .reading cimport batch_rows, copy_row, expect_row, read_rows, weight_of
 from .rows cimport Rows, Source
-from .simd cimport d_add, d_load, d_max, d_min, d_mul, d_splat, d_store, d_sub, round_up, vd
+from .simd cimport HALF, d_add, d_load, d_max, d_min, d_mul, d_splat, d_store, d_sub, round_up, vd
 
 cnp.import_array()
 
@@ -114,18 +114,21 @@ cdef class Columns(Reader):
         cdef Py_ssize_t stop = min(start + self.block_rows, self.rows.n), size = self.group * d
         cdef double* low = self.partial + block * self.partial_size
         cdef const double* x
+        cdef const double* weights
         for j in range(size):
             low[j], low[size + j] = INFINITY, -INFINITY
         while start < stop:
             count = min(round_up(max(batch_rows(&self.rows), 2), self.group), stop - start)
             x = read_rows(&self.rows, start, count, <double*>scratch)
             whole = count // self.group
-            self.observe(x, whole, size, self.rows.weights + start if self.rows.weights else NULL, low)
+            weights = self.rows.weights + start if self.rows.weights else NULL
+            self.observe(x, whole, size, weights, low)
             self.observe(x + whole * size, 1, count * d - whole * size, NULL, low)
             start += count
 
     cdef inline void observe(
-        self, const double* x, Py_ssize_t count, Py_ssize_t width, const double* weights, double* low
+        self, const double* x, Py_ssize_t count, Py_ssize_t width, const double* weights,
+        double* low,
     ) noexcept nogil:
         """Take in `count` long rows. `low` is followed by the highs and the two sums."""
         cdef Py_ssize_t i, j, v, size = self.group * self.rows.d

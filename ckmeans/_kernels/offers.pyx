@@ -63,9 +63,10 @@ cdef class Search(Job):
         for i in range(start, stop):
             if i + 4 < stop:
                 expect_codes(&self.coder, i + 4)
-            if (enqueue(&self.coder, &batch, i) or i == stop - 1) and not self.flush(&batch, &found):
-                found.failed = True
-                break
+            if enqueue(&self.coder, &batch, i) or i == stop - 1:
+                found.failed = not self.flush(&batch, &found)
+                if found.failed:
+                    break
         self.found[block] = found
 
     cdef bint flush(self, Batch* batch, Found* found) noexcept nogil:

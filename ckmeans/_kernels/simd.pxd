@@ -6,6 +6,7 @@ from libc.stdint cimport int32_t, int64_t, uint16_t
 cdef extern from "simd.h" nogil:
     enum:
         LANES
+        HALF "(LANES / 2)"
         HAS_DOT_8
 
     ctypedef double* own_doubles "double *__restrict"  # Overlaps no other argument.

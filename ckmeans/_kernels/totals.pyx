@@ -9,7 +9,7 @@ from libc.string cimport memcpy, memset
 
 from .buffers cimport aligned_zeros, allocate, doubles, ints
 from .crew cimport Crew, Job
-from .exact cimport HALF, distance, square
+from .exact cimport distance, square
 from .passes cimport Move, Pass
 from .reading cimport (
     Entries,
@@ -21,7 +21,7 @@ from .reading cimport (
     weight_of,
 )
 from .rows cimport Rows, Source
-from .simd cimport d_add, d_load, d_mul, d_splat, d_store, round_up
+from .simd cimport HALF, d_add, d_load, d_mul, d_splat, d_store, round_up
 
 cnp.import_array()
 
@@ -35,7 +35,9 @@ cdef enum:
     AHEAD = 16
 
 
-cdef inline void add_dense(double* total, const double* x, Py_ssize_t d, double weight) noexcept nogil:
+cdef inline void add_dense(
+    double* total, const double* x, Py_ssize_t d, double weight
+) noexcept nogil:
     cdef Py_ssize_t j, at
     for j in range(d // HALF):
         at = j * HALF

@@ -30,7 +30,7 @@ class Starts(NamedTuple):
     """How each split begins. A caller's function sees all of the cluster's rows, not a summary."""
 
     seeder: Seeder | None  # None for `_mirror`.
-    count: int | None  # None for as many as cost little.
+    n_init: int | None  # None for as many as cost little.
     on_summary: bool
 
 
@@ -67,7 +67,7 @@ def grow(
     tol: float,
     rng: np.random.Generator,
 ) -> Tree:
-    """Split until there are k leaves. `tol` is relative to the variance of the cluster being split."""
+    """Split until there are k leaves. `tol` is relative to each split cluster's variance."""
     rules.progress.stage("bisecting", k - 1)
     first = points.read([points.heaviest()])
     whole = solve(rules.assigner(points, 1), first, rules.but())
@@ -124,10 +124,10 @@ def _two_means(
     center = rules.space.embed_centers(node.public[None])
     seeder = starts.seeder or functools.partial(_mirror, rules.space, center)
     if not starts.on_summary or part.n < 8 * _SUMMARY_ROWS:
-        return best_start(assigner, seeder, starts.count or 1, rules, rng)
+        return best_start(assigner, seeder, starts.n_init or 1, rules, rng)
     together = np.zeros(part.n, np.int32)
     sample = part.take(*summarise(part, rules.space, center, together, _SUMMARY_ROWS, rng))
-    count = starts.count or _SUMMARY_STARTS
+    count = starts.n_init or _SUMMARY_STARTS
     rough = best_start(rules.assigner(sample, 2), seeder, count, rules, rng).run
     return Solution(solve(assigner, rough.centers, rules), assigner.labels)
 

@@ -10,15 +10,13 @@ import numpy as np
 from ckmeans.algorithms import flat, moves
 from ckmeans.algorithms.lloyd import solve
 from ckmeans.algorithms.problem import Rules, Solution
-from ckmeans.algorithms.refine import DEFAULT, refine
-from ckmeans.algorithms.sampling import summarise
-from ckmeans.algorithms.seeding import Seeder, named_seeder
+from ckmeans.algorithms.refine import refine
+from ckmeans.algorithms.seeding import Seeder
 from ckmeans.arrays import Floats
 from ckmeans.metrics import Space
 from ckmeans.points import Points
 
 CRITERIA = ("calinski_harabasz", "silhouette", "bic")
-_MOST_VALUES = 1 << 19
 
 
 def fit_each(
@@ -42,7 +40,7 @@ def fit_each(
         else:
             assigner = rules.assigner(points, k)
             previous = Solution(solve(assigner, grown, quiet), assigner.labels)
-            previous = refine(assigner, previous, quiet, rng, DEFAULT)
+            previous = refine(assigner, previous, quiet, rng)
         rules.progress.step()
         yield previous
 
@@ -73,7 +71,7 @@ def score(points: Points, space: Space, solution: Solution, n: float) -> dict[st
         rows = np.arange(start, min(start + step, points.n))
         two = space.nearest_two(points.take(rows) if points.n > step else points, run.centers)[1]
         gaps[rows] = two[:, 0]
-        ratios[rows] = np.divide(*two.T, out=np.ones(len(rows)), where=two[:, 1] > 0)
+        ratios[rows] = np.divide(two[:, 0], two[:, 1], out=np.ones(len(rows)), where=two[:, 1] > 0)
     within = float(points.weigh(gaps).sum()) / total_weight
     overall = points.summary().variance * points.d
     if space.spherical:  # About the mean direction, as each cluster's gaps are.
@@ -89,33 +87,3 @@ def score(points: Points, space: Space, solution: Solution, n: float) -> dict[st
         "silhouette": 1 - points.weigh(np.sqrt(ratios)).sum() / total_weight if k > 1 else math.nan,
         "bic": likelihood - k * (dimensions + 1) / 2 * math.log(n),
     }
-
-
-def shows_groups(
-    points: Points, space: Space, solution: Solution, rules: Rules, rng: np.random.Generator
-) -> bool:
-    """Say whether the clusters are clearly tighter than those of data with no groups.
-
-    That data is one even box, or else one Gaussian, with the rows' spread along each principal axis.
-    The rows' own sample is fitted again at the same size, so both are overfitted alike.
-    """
-    k = len(solution.run.centers)
-    size = min(points.n, max(2000, 40 * k), max(_MOST_VALUES // points.d, 4 * k))
-    rows, weights = np.arange(points.n), points.weigh(np.ones(points.n))
-    if size < points.n:
-        rows, weights = summarise(points, space, solution.run.centers, solution.labels, size, rng)
-    sample = points.read(rows)
-    weights = weights / weights.sum()
-    centred = (sample - weights @ sample) * np.sqrt(weights)[:, None]
-    spreads = np.linalg.svd(centred, compute_uv=False)
-    plain = rules.but(space=Space(), dtype=np.float64, algorithm="auto")
-
-    def cost(values: Floats) -> float:
-        data = points.holding(values, weights)
-        fitted = flat.fit(data, k, named_seeder("k-means++", plain.space), 1, True, plain, rng)
-        return fitted.run.cost / (data.summary().variance * data.d or 1)
-
-    shape = len(sample), len(spreads)
-    references = rng.uniform(-1, 1, shape), rng.standard_normal(shape)
-    least = min(cost(reference * spreads) for reference in references)
-    return bool(cost(sample) < least * (1 - (0.15 + 2 / math.sqrt(len(sample))) / len(spreads) ** 0.5))

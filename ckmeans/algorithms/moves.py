@@ -72,9 +72,7 @@ def price_merges(points: Points, space: Space, centers: Floats, weights: Floats)
     return Merges(partners, _joint(weights, weights[partners]) * gaps[:, 1])
 
 
-def pair_up(
-    splits: Splits, merges: Merges, failures: Floats, count: int
-) -> list[tuple[int, int]]:
+def pair_up(splits: Splits, merges: Merges, failures: Floats, count: int) -> list[tuple[int, int]]:
     """Return (position in `splits`, cluster to merge away) for moves that share no cluster.
 
     If some gain more than they lose, these are all of those; otherwise the `count` likeliest.

@@ -12,7 +12,7 @@ from ckmeans.algorithms import moves
 from ckmeans.algorithms.lloyd import solve
 from ckmeans.algorithms.problem import Rules, Solution, improves
 from ckmeans.algorithms.sampling import summarise
-from ckmeans.arrays import Floats
+from ckmeans.arrays import Array, Floats
 from ckmeans.assigners import LocalAssigner
 from ckmeans.points import Points
 from ckmeans.progress import Progress
@@ -29,7 +29,7 @@ _Proposal = tuple[Floats, list[int]]  # Centres, and the clusters that changed.
 
 
 class Effort(NamedTuple):
-    """Limits that count work from the shape alone, so that every machine stops at the same point."""
+    """Limits that count work from the shape alone, so that all machines stop at one point."""
 
     share: float  # Of the work of the first run.
     floor: float  # Work allowed on top, which matters for small data.
@@ -171,7 +171,7 @@ class _Search:
             return self._solve(self.assigner, centers)
         gaps = self.rules.space.gap_matrix(points.holding(run.centers[touched], None), run.centers)
         reach = np.partition(gaps, _NEIGHBOURS, axis=1)[:, _NEIGHBOURS, None]
-        is_near = (gaps <= reach * (1 + 1e-9)).any(axis=0)
+        is_near: Array = np.logical_or.reduce(gaps <= reach * (1 + 1e-9))
         is_near[touched] = True
         near, rows = np.flatnonzero(is_near), np.flatnonzero(is_near.take(self.best.labels))
         local = self._solve(self.rules.assigner(points.take(rows), len(near)), centers[near])

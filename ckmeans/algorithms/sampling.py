@@ -20,7 +20,7 @@ def draw_rows(points: Points, uniforms: Floats) -> Indices:
 def plain_sample(points: Points, size: int, rng: np.random.Generator) -> tuple[Indices, Floats]:
     """Return about `size` rows drawn by weight, and weights under which they stand for all."""
     rows, counts = _tally(draw_rows(points, _strata(size, rng)))
-    return rows, counts * (points.total_weight() / size)
+    return rows, counts * np.float64(points.total_weight() / size)
 
 
 def summarise(

@@ -86,7 +86,7 @@ class LocalAssigner(Assigner):
         return Strays(gaps[rows], values, weights, self.labels[rows])
 
     def _varied(self) -> Array:
-        """Say which clusters hold unequal rows. The mean of equal rows can miss them by rounding."""
+        """Say which clusters hold unequal rows. Rounding can part equal rows from their mean."""
         points, samples = self.points, np.zeros(self.k, np.intp)
         weighted = np.flatnonzero(points.weigh(np.ones(points.n)))
         samples[self.labels[weighted]] = weighted

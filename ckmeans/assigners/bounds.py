@@ -42,7 +42,9 @@ class BoundsAssigner(MeanAssigner):
     def __init__(self, points: Points, space: Space, k: int, reused: bool, bounded: bool) -> None:
         self._reused = reused
         # While many rows move, so do the centres, and bounds would cost more than they save.
-        self._calm = points.n * (points.d / 400 if points.d < 160 else 2) if reused and bounded else -1
+        self._calm = (
+            points.n * (points.d / 400 if points.d < 160 else 2) if reused and bounded else -1
+        )
         self._codes = codes_of(points, k, reused, eight=points.d * (k + 64) >= 24_000)
         super().__init__(points, space, k, _kernels.bounds.Bounds(points.source, k, *self._codes))
 

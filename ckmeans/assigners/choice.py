@@ -32,7 +32,7 @@ def pick(
     n, d = points.n, points.d
     kernel: Pass
     if points.sparse:
-        kernel = _kernels.pairwise.Nearest(points.source, k, False)
+        kernel = _kernels.sparse.Nearest(points.source, k)
     elif d > _WIDEST_CODED or (algorithm == "auto" and _is_tiny(n, d, k)):
         kernel = _kernels.scan.Direct(points.source, k)
     elif (
@@ -86,7 +86,7 @@ def _spanned(points: Points) -> float:
 
 
 def _bounds_pay(points: Points, k: int, reused: bool) -> bool:
-    """Taking rows one at a time wins when each needs much arithmetic, or tiles outgrow the cache."""
+    """Taking rows one at a time wins when each needs much arithmetic, or tiles do not fit."""
     n, d = points.n, points.d
     if not reused:
         return d >= 200 or k * (d - 16) >= 20_000

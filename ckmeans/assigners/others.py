@@ -14,7 +14,7 @@ from ckmeans.points import Points
 class ManhattanAssigner(LocalAssigner):
     def __init__(self, points: Points, space: Space, k: int) -> None:
         super().__init__(points, space, k)
-        self._kernel = _kernels.pairwise.Nearest(points.source, k, True)
+        self._kernel = _kernels.pairwise.Manhattan(points.source, k)
         self.labels = self._kernel.labels
         self._medians = np.full((k, points.d), np.nan)
         self._touched = np.zeros(k, np.bool_)

@@ -86,9 +86,13 @@ class BisectingKMeans(CenterModel):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> BisectingKMeans:
         """Grow the tree on the rows of an array, data frame, sparse matrix or memory map."""
         k = parameters.whole("n_clusters", self.n_clusters)
-        strategy = parameters.one_of("bisecting_strategy", self.bisecting_strategy, bisect.STRATEGIES)
+        strategy = parameters.one_of(
+            "bisecting_strategy", self.bisecting_strategy, bisect.STRATEGIES
+        )
         if not (self.init is None or isinstance(self.init, str) or callable(self.init)):
-            raise ValueError("init must be a name or a function, since each split needs new centres")
+            raise ValueError(
+                "init must be a name or a function, since each split needs new centres"
+            )
         refinement = parameters.refinement(self.refine, self.init or "")
         merge = not callable(self.init) and strategy != "largest_cluster"  # These see every row.
         with prepare(self, X, sample_weight, k, merge, self.init or "random") as task:
@@ -101,14 +105,20 @@ class BisectingKMeans(CenterModel):
             public, costs = tree.centers[tree.leaves], tree.costs[tree.leaves]
             centers = rules.space.embed_centers(public)
             weights, sizes = tree.weights[tree.leaves], tree.sizes[tree.leaves].astype(np.float64)
-            run = Run(public, centers, tree.n_iter, tree.converged, costs, weights, sizes, costs.sum())
+            run = Run(
+                public, centers, tree.n_iter, tree.converged, costs, weights, sizes, costs.sum()
+            )
             result = leaves = task.for_caller(Solution(run, tree.labels))
             if refinement:
                 found = flat.fit(points, k, lambda *_: centers, 1, refinement, rules, rng)
                 run, result = found.run, task.for_caller(found)
         self._record(*result)
         self._note_columns(task.given.d, task.given.names)
-        self.children_, self.node_centers_, self.leaf_nodes_ = tree.children, tree.centers, tree.leaves
+        self.children_, self.node_centers_, self.leaf_nodes_ = (
+            tree.children,
+            tree.centers,
+            tree.leaves,
+        )
         self.node_sse_ = tree.costs * task.given.weight_unit
         self.node_sizes_ = self._summed_up(leaves.run.sizes)
         self.tree_labels_, self.refined_ = leaves.labels, bool(refinement)
@@ -136,7 +146,9 @@ class BisectingKMeans(CenterModel):
         ids[self.leaf_nodes_], ids[parents] = np.arange(k), np.arange(k, 2 * k - 1)
         gains = self.node_sse_[parents] - self.node_sse_[children[parents]].sum(axis=1)
         heights = np.cumsum(np.maximum(gains, 0))
-        return np.column_stack([ids[children[parents]], heights, self._summed_up(np.ones(k))[parents]])
+        return np.column_stack(
+            [ids[children[parents]], heights, self._summed_up(np.ones(k))[parents]]
+        )
 
     def _summed_up(self, of_leaves: Floats) -> Indices:
         """Return for each node the sum of a count over the leaves below it."""

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ckmeans.algorithms import choose_k as search
+from ckmeans.algorithms.tendency import shows_groups
 from ckmeans.arrays import Array
 from ckmeans.estimators import parameters
 from ckmeans.estimators.kmeans import KMeans
@@ -55,10 +56,13 @@ def choose_k(
                 f"the scores for k rest on squared Euclidean distances, so they have no meaning "
                 f"for the {rules.space.name} metric"
             )
-        n = given.n if given.weights is None else np.count_nonzero(given.weights)
+        n = given.n if given.weights is None else int(np.count_nonzero(given.weights))
         ks = [k for k in asked if k < n and k <= points.n]
         if max(ks, default=0) < (1 if criterion == "bic" else 2):
-            raise ValueError(f"{criterion} needs a candidate from 2 to {n - 1}, for {n} rows")
+            raise ValueError(
+                f"{criterion} needs a candidate k that is at least 2 and below the number of rows, "
+                f"which is {n}"
+            )
         rows, best, highest = [], None, -np.inf
         fits = search.fit_each(points, ks, task.seeder, n_init, refinement, rules, task.rng)
         for k, solution in zip(ks, fits, strict=True):
@@ -69,9 +73,10 @@ def choose_k(
         assert best is not None
         best_k = model.n_clusters = len(best.run.centers)
         notes = []
-        if best_k == 1 or not search.shows_groups(points, rules.space, best, rules, task.rng):
+        if best_k == 1 or not shows_groups(points, best, rules, task.rng):
             notes.append("The data shows no clear groups: one even cloud would cluster as tightly.")
-        if len(ks) > 1 and best_k in (ks[0], ks[-1]) and best_k > 1:
+        # No k below 2 is worth trying once there are known to be groups.
+        if len(ks) > 1 and best_k in (ks[0], ks[-1]) and best_k > (1 if notes else 2):
             end = "smallest" if best_k == ks[0] else "largest"
             notes.append(f"The best k, {best_k}, is at an end of the range: the {end} tried.")
         model._record(*task.for_caller(best))

@@ -79,7 +79,7 @@ class KMeans(CenterModel):
         self.random_state, self.copy_x = random_state, copy_x
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> KMeans:
-        """Cluster the rows of an array, data frame, sparse matrix, memory map or Dask collection."""
+        """Cluster an array, data frame, sparse matrix, memory map or Dask collection."""
         k = parameters.whole("n_clusters", self.n_clusters)
         n_init = parameters.starts(self.n_init, self.init, 10)
         refinement = parameters.refinement(self.refine, self.init)
@@ -89,7 +89,9 @@ class KMeans(CenterModel):
             run = partitioned.fit(self, X, sample_weight, k, n_init, refinement)
         else:
             with prepare(self, X, sample_weight, k) as task:
-                found = flat.fit(task.points, k, task.seeder, n_init, refinement, task.rules, task.rng)
+                found = flat.fit(
+                    task.points, k, task.seeder, n_init, refinement, task.rules, task.rng
+                )
                 self._record(*task.for_caller(found))
             self._note_columns(task.given.d, task.given.names)
             run = found.run
@@ -98,7 +100,12 @@ class KMeans(CenterModel):
 
 
 def k_means(
-    X: Any, n_clusters: int, *, sample_weight: Any = None, return_n_iter: bool = False, **params: Any
+    X: Any,
+    n_clusters: int,
+    *,
+    sample_weight: Any = None,
+    return_n_iter: bool = False,
+    **params: Any,
 ) -> tuple[Any, ...]:
     """Fit `KMeans(n_clusters, **params)`; return centres, labels, inertia and perhaps `n_iter_`."""
     model = KMeans(n_clusters, **params).fit(X, sample_weight=sample_weight)

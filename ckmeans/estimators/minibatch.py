@@ -82,7 +82,7 @@ class MiniBatchKMeans(CenterModel):
         self.metric, self.n_threads, self.max_memory = metric, n_threads, max_memory
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> MiniBatchKMeans:
-        """Learn centres from random batches of X, then polish them in three passes over all rows."""
+        """Learn centres from random batches, then polish them in three passes over all rows."""
         k = parameters.whole("n_clusters", self.n_clusters)
         patience = parameters.whole_or_none("max_no_improvement", self.max_no_improvement, 0)
         with prepare(self, X, sample_weight, k, merge=False) as task:

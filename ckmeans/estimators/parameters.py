@@ -31,7 +31,7 @@ def whole_or_none(name: str, value: Any, least: int = 1) -> int | None:
 
 
 def amount(name: str, value: Any) -> float:
-    if not (isinstance(value, (float, int, Real)) and 0 <= value < math.inf):
+    if not (isinstance(value, (float, int, Real)) and 0 <= float(value) < math.inf):
         raise ValueError(f"{name} must be a finite number of at least 0, not {value!r}")
     return float(value)
 
@@ -80,7 +80,7 @@ def generator(random_state: Any) -> np.random.Generator:
         return random_state
     if isinstance(random_state, np.random.RandomState):
         return np.random.default_rng(random_state.randint(2**62, dtype=np.int64))
-    if isinstance(random_state, Integral) and random_state >= 0:
+    if isinstance(random_state, Integral) and int(random_state) >= 0:
         return np.random.default_rng(int(random_state))
     raise ValueError(
         "random_state must be None, a whole number of at least 0, a RandomState or a Generator, "
@@ -91,7 +91,7 @@ def generator(random_state: Any) -> np.random.Generator:
 def seeder(
     init: Any, given: Points, space: Space, random_state: Any, progress: Progress
 ) -> seeding.Seeder:
-    """Return the seeder for `init`. A function sees the rows as `given`, or the part being split."""
+    """Return the seeder for `init`. A function sees the `given` rows, or those being split."""
     if isinstance(init, str):
         return seeding.named_seeder(one_of("init", init, seeding.NAMES), space, progress)
 

@@ -29,7 +29,9 @@ def fit(model: Any, X: Any, sample_weight: Any, k: int, n_init: int, refinement:
         (callable(init), "a function as init"),
     ]:
         if refused:
-            raise ValueError(f"{feature} needs all rows in one process, so Dask input cannot use it")
+            raise ValueError(
+                f"{feature} needs all rows in one process, so Dask input cannot use it"
+            )
     partitions = _partitions(model, X, sample_weight)
     rng = parameters.generator(model.random_state)
     with pool_for(model) as pool, progress_for(model.verbose) as rules.progress:

@@ -50,7 +50,10 @@ def pool_for(model: Any) -> Pool:
 def rules_for(model: Any, dtype: Any) -> Rules:
     """Return the model's rules, with the tolerance still relative to the variance."""
     space = space_for(model.metric)
-    max_iter, tol = parameters.whole("max_iter", model.max_iter), parameters.amount("tol", model.tol)
+    max_iter, tol = (
+        parameters.whole("max_iter", model.max_iter),
+        parameters.amount("tol", model.tol),
+    )
     algorithm = parameters.algorithm(getattr(model, "algorithm", "auto"), space)
     return Rules(space, dtype, max_iter, tol, algorithm)
 

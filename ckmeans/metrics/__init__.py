@@ -10,7 +10,9 @@ from ckmeans.metrics.sphere import CosineSpace, HaversineSpace
 
 __all__ = ["CustomSpace", "ManhattanSpace", "Metric", "Space", "space_for"]
 
-_NAMED = {space.name: space for space in (Space(), CosineSpace(), ManhattanSpace(), HaversineSpace())}
+_NAMED = {
+    space.name: space for space in (Space(), CosineSpace(), ManhattanSpace(), HaversineSpace())
+}
 
 
 def space_for(metric: Any) -> Space:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ckmeans import _kernels
+from ckmeans._kernels.ruler import Ruler
 from ckmeans.arrays import Array, Floats, Labels
 from ckmeans.points import Points
 
@@ -31,7 +32,11 @@ class Space:
         return points
 
     def embed_centers(self, centers: Array) -> Floats:
-        return centers if centers.dtype == np.float64 and centers.flags.carray else centers.astype("f8", "C")
+        return (
+            centers
+            if centers.dtype == np.float64 and centers.flags.carray
+            else centers.astype("f8", "C")
+        )
 
     def restore_centers(self, centers: Floats) -> Floats:
         return centers
@@ -72,13 +77,18 @@ class Space:
 
     def nearest_two(self, points: Points, centers: Floats) -> tuple[Labels, Floats]:
         """Return each row's two nearest centres, and its gaps to them."""
-        return _kernels.pairwise.nearest_two(points.pool, points.source, centers, self._manhattan)
+        return _kernels.pairwise.nearest_two(points.pool, self._ruler(points, centers), centers)
 
     def _fill(self, points: Points, centers: Floats, root: bool, out: Array) -> Array:
-        pool, source = points.pool, points.source
-        if not _kernels.pairwise.matrix(pool, source, centers, self._manhattan, root, out):
+        ruler = self._ruler(points, centers)
+        if not _kernels.pairwise.matrix(points.pool, ruler, centers, root, out):
             points.reject()
         return out
+
+    def _ruler(self, points: Points, centers: Floats) -> Ruler:
+        if points.sparse:
+            return _kernels.sparse.Sparse(points.source, len(centers))
+        return _kernels.pairwise.Dense(points.source, len(centers), self._manhattan)
 
 
 class ManhattanSpace(Space):

@@ -104,7 +104,9 @@ class HaversineSpace(Space):
         return np.degrees(np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)]))
 
     def costs(self, points: Points, centers: Floats, labels: Labels) -> Floats:
-        return np.square(_kilometres(np.sqrt(self.gaps(points, centers, labels))))
+        arcs = _kilometres(np.sqrt(self.gaps(points, centers, labels)))
+        arcs *= arcs
+        return arcs
 
     def distances(self, points: Points, centers: Floats, out: Array) -> Array:
         if out.dtype == np.float64:

@@ -130,7 +130,7 @@ def _as_csr(X: Any) -> Any:
         X = X.tocoo(copy=False)
         parts = X.data.astype(np.float64), (X.row, X.col)
         return sys.modules["scipy.sparse"].csr_array(parts, shape=X.shape)
-    data = np.require(X.data, np.float64, "CA")
+    data = np.require(X.data, np.float64, ["C", "A"])
     matrix = sys.modules["scipy.sparse"].csr_array((data, X.indices, X.indptr), shape=X.shape)
     matrix.check_format(full_check=True)  # The kernels trust the indices.
     if not matrix.has_canonical_format:

@@ -47,7 +47,7 @@ class _Visit:
 
 
 class Partitions:
-    """Runs on the caller's scheduler, whose workers supply the threads unless `n_threads` is set."""
+    """Runs on the caller's scheduler, with one thread a task unless `n_threads` is set."""
 
     def __init__(
         self, X: Any, sample_weight: Any, n_threads: int | None, max_memory: int | None
@@ -86,6 +86,8 @@ class Partitions:
         if np.isnan(sum(lengths)):
             lengths = self.array.copy().compute_chunk_sizes().chunks[0]
         if weights.shape[0] != sum(lengths):
-            raise ValueError(f"sample_weight has shape {weights.shape}, but X has {sum(lengths)} rows")
+            raise ValueError(
+                f"sample_weight has shape {weights.shape}, but X has {sum(lengths)} rows"
+            )
         ends = np.cumsum(lengths).tolist()
         return [weights[end - length : end] for end, length in zip(ends, lengths, strict=True)]

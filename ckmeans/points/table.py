@@ -63,8 +63,8 @@ class Points:
         self.sparse = not isinstance(values, np.ndarray)
         self._csr = None
         if self.sparse:
-            starts = np.require(values.indptr, np.intp, "CA")
-            self._csr = starts, np.require(values.indices, np.int32, "CA"), self.d
+            starts = np.require(values.indptr, np.intp, ["C", "A"])
+            self._csr = starts, np.require(values.indices, np.int32, ["C", "A"]), self.d
 
     def changed(self, **changes: Any) -> Points:
         """Return these points with some attributes replaced."""

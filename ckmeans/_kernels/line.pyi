@@ -1,0 +1,3 @@
+from ckmeans.arrays import Floats, Indices
+
+def cut(values: Floats, weights: Floats, fences: Indices, price: float) -> Indices: ...

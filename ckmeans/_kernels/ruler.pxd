@@ -1,0 +1,46 @@
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t
+
+from .crew cimport Crew, Job
+from .rows cimport Rows, Source
+from .simd cimport HALF, d_above, d_least, d_load, d_min, d_splat, lowest_bit, vd
+
+cdef enum:
+    BATCH = 24  # The most rows in one call of `fill`.
+
+
+cdef class Ruler(Job):
+    cdef Source source
+    cdef Rows rows
+    cdef Py_ssize_t k
+    cdef Py_ssize_t padded_k  # Whole vectors.
+    cdef const double* centers
+    cdef double* columns  # The centres, one a lane.
+    cdef Py_ssize_t fill_scratch
+    cdef double row_cycles
+
+    cdef int load(self, Crew crew, const double* centers) except -1
+    cdef double* fill(self, Py_ssize_t start, Py_ssize_t count, char* scratch) noexcept nogil
+
+
+cdef inline double lowest(const double* distances, Py_ssize_t padded_k) noexcept nogil:
+    cdef vd low = d_splat(INFINITY)
+    cdef Py_ssize_t v
+    for v in range(padded_k // HALF):
+        low = d_min(d_load(distances + v * HALF), low)
+    return d_least(low)
+
+
+cdef inline int32_t least(const double* distances, Py_ssize_t padded_k) noexcept nogil:
+    """Return the position of the first least distance, or -1 if it is not finite."""
+    cdef Py_ssize_t v, first = 0
+    cdef unsigned above = 0
+    cdef double value = lowest(distances, padded_k)
+    if not value < INFINITY:
+        return -1
+    while True:  # A word of bits at a time: a branch for each vector would be mispredicted.
+        for v in range(min(padded_k - first, 32) // HALF):
+            above |= d_above(d_load(distances + first + v * HALF), d_splat(value)) << (v * HALF)
+        if ~above:
+            return <int32_t>(first + lowest_bit(~above))
+        first, above = first + 32, 0

@@ -1,0 +1,12 @@
+from typing_extensions import disjoint_base
+
+from ckmeans._kernels.passes import Pass
+from ckmeans._kernels.rows import Source
+
+class Direct(Pass): ...
+
+@disjoint_base
+class Scan(Pass):
+    coded: bool
+    def __init__(self, source: Source, k: int, memory: int, coded: bool) -> None: ...
+    def drop_codes(self) -> None: ...

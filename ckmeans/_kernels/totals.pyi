@@ -1,0 +1,16 @@
+from typing_extensions import disjoint_base
+
+from ckmeans._kernels.crew import Crew, Job
+from ckmeans._kernels.passes import Pass
+from ckmeans._kernels.rows import Source
+from ckmeans.arrays import Floats, Labels
+
+@disjoint_base
+class Totals(Job):
+    table: Floats
+    def __init__(self, source: Source, k: int, anchor: Floats | None) -> None: ...
+    @property
+    def weights(self) -> Floats: ...
+    def recount(self, crew: Crew, labels: Labels) -> None: ...
+    def follow(self, crew: Crew, done: Pass) -> None: ...
+    def means(self, crew: Crew, previous: Floats, unit: bool) -> tuple[Floats, int, float]: ...

@@ -1,0 +1,68 @@
+"""Whether rows fall into groups at all. K-means would cut up any cloud without complaint."""
+
+from __future__ import annotations
+
+import itertools
+import math
+
+import numpy as np
+
+from ckmeans.algorithms import flat
+from ckmeans.algorithms.problem import Rules, Run, Solution
+from ckmeans.algorithms.sampling import summarise
+from ckmeans.algorithms.seeding import named_seeder
+from ckmeans.arrays import Floats
+from ckmeans.metrics import Space
+from ckmeans.points import Points
+
+_MOST_VALUES = 1 << 19
+_MOST_ENDS = 8
+
+
+def shows_groups(points: Points, best: Solution, rules: Rules, rng: np.random.Generator) -> bool:
+    """Say whether a sample has a valley between centres, or is tighter than one cloud would be.
+
+    The cloud is an even box or a Gaussian, with the sample's size and its spread along each
+    principal axis, so both are overfitted alike.
+    """
+    k, space = len(best.run.centers), Space()
+    size = min(points.n, max(2000, 40 * k), max(_MOST_VALUES // points.d, 4 * k))
+    rows, weights = np.arange(points.n), points.weigh(np.ones(points.n))
+    if size < points.n:
+        rows, weights = summarise(points, rules.space, best.run.centers, best.labels, size, rng)
+    sample, weights = points.read(rows[weights > 0]), weights[weights > 0] / weights.sum()
+    plain = rules.but(space=space, dtype=np.float64, algorithm="auto")
+
+    def fit(data: Points, k: int) -> Run:
+        return flat.fit(data, k, named_seeder("k-means++", space), 1, True, plain, rng).run
+
+    def unexplained(values: Floats) -> float:
+        data = points.holding(values, weights)
+        return fit(data, k).cost / (data.summary().variance * data.d or 1)
+
+    sample -= weights @ sample
+    if not sample.any():
+        return False
+    trains = rng.permutation(len(sample)) % 2 == 0  # A valley must hold for rows not fitted to.
+    for count in {2, 3, min(k, _MOST_ENDS)}:
+        ends = fit(points.holding(sample[trains], weights[trains]), count).centers
+        rows, masses = sample[~trains], weights[~trains]
+        if any(_has_valley(rows, masses, *pair) for pair in itertools.combinations(ends, 2)):
+            return True
+    spreads = np.linalg.svd(sample * np.sqrt(weights)[:, None], compute_uv=False)
+    shape = len(sample), len(spreads)
+    clouds = rng.uniform(-1, 1, shape), rng.standard_normal(shape)
+    margin = (0.15 + 2 / math.sqrt(len(sample))) / math.sqrt(len(spreads))
+    return unexplained(sample) < (1 - margin) * min(unexplained(c * spreads) for c in clouds)
+
+
+def _has_valley(rows: Floats, weights: Floats, start: Floats, end: Floats) -> bool:
+    """Say whether the rows' shadow on a line is thinner midway than at both ends.
+
+    The shadow of a Gaussian or a box never is, beyond chance: here, three standard errors.
+    """
+    line = end - start
+    places = (rows - start) @ line / (line @ line or 1)
+    near = np.abs(places - np.array([[0.5], [0], [1]])) < 0.2
+    masses, variances = near @ weights, near @ weights**2
+    return bool((masses[1:] - masses[0] > 3 * np.sqrt(variances[1:] + variances[0])).all())
