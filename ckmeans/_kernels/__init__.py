@@ -9,7 +9,14 @@ import importlib
 import os
 from typing import TYPE_CHECKING
 
-from ckmeans._kernels import cpu as cpu
+try:
+    from ckmeans._kernels import cpu as cpu
+except ImportError as error:
+    raise ImportError(
+        f"{os.path.dirname(__file__)} has no compiled kernels for this Python. In a source folder, "
+        "run `pip install -e .`, or start Python elsewhere to use an installed copy."
+    ) from error
+
 from ckmeans._kernels import distinct as distinct
 from ckmeans._kernels import greedy as greedy
 from ckmeans._kernels import line as line
