@@ -2,6 +2,7 @@
 
 import copy
 import os
+import platform
 import sysconfig
 from pathlib import Path
 
@@ -17,19 +18,25 @@ PLAIN = {"cpu", "crew", "rows", "passes", "ruler", "distinct", "greedy", "line",
 
 CHECKED = bool(os.environ.get("CKMEANS_CHECKED"))  # For .ci/sanitize.
 
-PLATFORM = sysconfig.get_platform()
+PLATFORM = TARGET = sysconfig.get_platform()
+if PLATFORM.startswith("macosx"):
+    # A universal Python would compile each instruction set for both kinds of processor.
+    TARGET = os.environ["ARCHFLAGS"] = os.environ.get("ARCHFLAGS") or f"-arch {platform.machine()}"
+    if "arm64" in TARGET and "x86_64" in TARGET:
+        raise SystemExit("ckmeans has no universal build: name one architecture in ARCHFLAGS")
+
 if PLATFORM.startswith("win"):
     COMMON, AVX2, AVX512 = ["/O2", "/fp:precise"], ["/arch:AVX2"], ["/arch:AVX512"]
 else:
     # Without contraction, float64 distances have the same bits on every instruction set.
     COMMON = ["-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-fno-wrapv"]
     COMMON += ["-fno-strict-aliasing"]
-    COMMON += ["-O1", "-g1"] if CHECKED else ["-O3", "-g0"]
+    COMMON += ["-Og", "-g1"] if CHECKED else ["-O3", "-g0"]
     AVX2 = ["-mavx2", "-mfma", "-mpopcnt"]
     AVX512 = [*AVX2, *(f"-mavx512{part}" for part in ("f", "bw", "dq", "vl", "vnni"))]
     AVX512 += ["-mprefer-vector-width=512"]
 
-if any(name in os.environ.get("ARCHFLAGS", PLATFORM) for name in ("aarch64", "arm64")):
+if "aarch64" in TARGET or "arm64" in TARGET:
     INSTRUCTION_SETS = {"neon": []}
 else:
     INSTRUCTION_SETS = {"baseline": [], "avx2": AVX2, "avx512": AVX512}

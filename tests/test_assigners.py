@@ -1,5 +1,7 @@
 """Every assigner gives the float64 reference's labels, in every pass, on every instruction set."""
 
+import os
+
 import numpy as np
 import pytest
 import reference
@@ -16,7 +18,7 @@ from ckmeans.threads import Pool
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
-@settings(max_examples=120)
+@settings(max_examples=int(os.environ.get("CKMEANS_EXAMPLES", 120)))
 @given(
     kind=st.sampled_from(sorted(AWKWARD)),
     n=st.sampled_from([1, 5, 31, 33, 200, 1500]),

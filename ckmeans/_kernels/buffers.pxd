@@ -3,6 +3,8 @@
 cimport numpy as cnp
 from libc.stdint cimport int32_t
 
+from .simd cimport SANITIZED, forbid
+
 
 cdef inline void* checked(cnp.ndarray array, int kind, Py_ssize_t size) except? NULL:
     if array is None:
@@ -34,13 +36,18 @@ cdef inline Py_ssize_t* sizes(array, Py_ssize_t size) except? NULL:
 
 cdef inline void* allocate(list owner, Py_ssize_t size, bint zeroed=False) except NULL:
     """Return `size` bytes on a cache line boundary, which live as long as `owner`."""
-    cdef cnp.npy_intp padded = size + 64
+    # NumPy recycles blocks under 1 KiB, which would keep their forbidden bytes.
+    cdef cnp.npy_intp padded = size + (1024 if SANITIZED else 64)
     cdef cnp.ndarray array = (
         cnp.PyArray_ZEROS(1, &padded, cnp.NPY_UINT8, 0) if zeroed
         else cnp.PyArray_EMPTY(1, &padded, cnp.NPY_UINT8, 0)
     )
     owner.append(array)
-    return <void*>((<size_t>cnp.PyArray_DATA(array) + 63) & ~<size_t>63)
+    cdef char* space = <char*>cnp.PyArray_DATA(array)
+    cdef Py_ssize_t skip = -<size_t>space & 63
+    forbid(space, skip)
+    forbid(space + skip + size, padded - skip - size)
+    return space + skip
 
 
 cdef inline aligned_zeros(Py_ssize_t height, Py_ssize_t width):
@@ -54,5 +61,6 @@ cdef inline aligned_zeros(Py_ssize_t height, Py_ssize_t width):
 cdef inline void* carve(char** scratch, Py_ssize_t size) noexcept nogil:
     """Take `size` bytes from the front of a thread's scratch space, in whole cache lines."""
     cdef char* start = scratch[0]
-    scratch[0] += (size + 63) & ~63
+    scratch[0] += (size + 63 + SANITIZED) & ~63  # The sanitizer needs a gap to watch.
+    forbid(start + size, scratch[0] - start - size)
     return start

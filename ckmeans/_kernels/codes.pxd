@@ -134,8 +134,8 @@ cdef inline int set_up(
     coder.center_words = round_up(coder.row_words, LANES)
     coder.kept = min(rows.n, (len(store) - 256) // (store_bytes(1, d, eight) - 256))
     space += -<size_t>space & 63
-    coder.row_info = <Coded*>carve(&space, coder.kept * sizeof(Coded))
-    coder.row_codes = <int32_t*>space
+    coder.row_info = <Coded*>space
+    coder.row_codes = <int32_t*>(space + round_up(coder.kept * sizeof(Coded), 64))
     coder.center_codes = <int32_t*>allocate(owner, 4 * k * coder.center_words, True)
     coder.panels = <int32_t*>allocate(owner, 4 * coder.padded_k * coder.words, True)
     lay_out_norms(&coder.norms, <float*>allocate(owner, 12 * coder.padded_k, True), coder.padded_k)

@@ -15,7 +15,7 @@ from cpython.pythread cimport (
 )
 
 from .buffers cimport allocate
-from .simd cimport cpu_relax, round_up, shared_add, shared_read, shared_swap
+from .simd cimport cpu_relax, permit, round_up, shared_add, shared_read, shared_swap
 
 cnp.import_array()
 
@@ -100,6 +100,7 @@ cdef class Crew:
         cdef int64_t left = shared_add(&self.waiting, -1)
         if left <= 0:
             return False
+        permit(self.seats[seat].scratch, self.scratch_size + CARVING_SLACK)
         # Holding a block keeps `job` in place: the caller waits for `unfinished` to reach zero.
         (<Job>self.job).work((<Job>self.job).blocks - left, self.seats[seat].scratch)
         shared_add(&self.unfinished, -1)
@@ -135,6 +136,7 @@ cdef class Crew:
         if job.cycles >= BLOCK_CYCLES:
             return self.share(job)
         for _block in range(job.blocks):
+            permit(self.seats[0].scratch, self.scratch_size + CARVING_SLACK)
             job.work(_block, self.seats[0].scratch)
         return 0
 

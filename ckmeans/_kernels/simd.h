@@ -156,7 +156,7 @@ static inline vi i_dot_16(vi s, vi a, vi b) {
 #define cpu_relax() __asm__ volatile("isb")
 #define prefetch __builtin_prefetch
 #else
-#error "ckmeans supports x86-64 and aarch64"
+#error "ckmeans needs x86-64, or aarch64 with GCC or Clang"
 #endif
 
 #define f_add F(add)
@@ -187,8 +187,12 @@ static inline double d_least(vd a) {
 
 #ifdef _MSC_VER
 #include <intrin.h>
-#define lowest_bit(bits) ((int)_tzcnt_u32(bits))
+static inline int lowest_bit(unsigned bits) { unsigned long i; _BitScanForward(&i, bits); return i; }
+#ifdef __AVX2__
 #define bit_count(bits) ((int)__popcnt(bits))
+#else /* The baseline may lack the instruction. */
+static inline int bit_count(unsigned bits) { int n = 0; for (; bits; bits &= bits - 1) n++; return n; }
+#endif
 #define shared_add(p, x) _InterlockedExchangeAdd64(p, x)
 #define shared_swap(p, x) _InterlockedExchange64(p, x)
 #define shared_read(p) (*(volatile int64_t *)(p))
@@ -218,8 +222,19 @@ static inline int x86_level(void) {
 }
 #endif
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#define SANITIZED 1
+#define forbid __asan_poison_memory_region
+#define permit __asan_unpoison_memory_region
+#else
+#define SANITIZED 0
+#define forbid(p, size) ((void)0)
+#define permit(p, size) ((void)0)
+#endif
+
 /* Register tiles rely on Cython's inline functions really being inlined. */
-#if defined(__GNUC__) && !defined(__SANITIZE_ADDRESS__)
+#if defined(__GNUC__) && !SANITIZED
 #undef CYTHON_INLINE
 #define CYTHON_INLINE inline __attribute__((always_inline))
 #endif

@@ -8,6 +8,7 @@ cdef extern from "simd.h" nogil:
         LANES
         HALF "(LANES / 2)"
         HAS_DOT_8
+        SANITIZED
 
     ctypedef double* own_doubles "double *__restrict"  # Overlaps no other argument.
 
@@ -72,6 +73,8 @@ cdef extern from "simd.h" nogil:
     int64_t shared_swap(int64_t*, int64_t)
     int64_t shared_read(int64_t*)
     int x86_level()
+    void forbid(void*, size_t)  # Make AddressSanitizer, if built in, report any use of these bytes.
+    void permit(void*, size_t)
 
 
 cdef inline unsigned first_lanes(Py_ssize_t count) noexcept nogil:

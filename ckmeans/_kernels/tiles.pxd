@@ -34,7 +34,7 @@ from .simd cimport (
 
 
 cdef extern from *:
-    const float LENGTH_MARGIN "0x1p-28f"
+    const float LENGTH_MARGIN "(1.0f / (1 << 28))"
     const float UNDERFLOW_MARGIN "1e-30f"
 
 
