@@ -68,3 +68,18 @@ def test_the_true_k_of_the_sipu_sets(data_dir, name):
     rows, groups = reference.sipu(data_dir, name)
     choice = choose_k(rows, range(2, 61), random_state=0)
     assert (choice.best_k, choice.notes) == (groups.max() + 1, [])
+
+
+def test_repeated_rows():
+    with pytest.warns(UserWarning):
+        equal = choose_k(np.full((30, 2), 0.1))
+    assert (equal.best_k, "no clear groups" in equal.notes[0]) == (2, True)
+    grid = choose_k(np.random.default_rng(0).integers(0, 3, (40_000, 2)), random_state=0)
+    assert (grid.best_k, grid.notes) == (9, [])
+
+
+def test_wide_sparse_rows():
+    wide = pytest.importorskip("scipy.sparse").csr_array(X)
+    wide.resize((900, 100_000))
+    choice = choose_k(wide, [3, 6, 9], random_state=0)
+    assert (choice.best_k, choice.notes) == (6, [])

@@ -129,3 +129,9 @@ def test_losing_a_worker_changes_nothing(tmp_path):
     assert (tmp_path / "visits").stat().st_size > 4
     assert_array_equal(model.cluster_centers_, expected.cluster_centers_)
     assert model.inertia_ == expected.inertia_
+
+
+@pytest.mark.parametrize("metric", ["cosine", "haversine"])
+def test_default_seeding_on_the_sphere(metric):
+    model = KMeans(4, metric=metric, random_state=0).fit(da.from_array(X, chunks=(1000, -1)))
+    assert model.inertia_ < 1.05 * KMeans(4, metric=metric, random_state=0).fit(X).inertia_

@@ -169,3 +169,17 @@ def test_an_impossible_transform_says_its_size():
 def test_a_model_that_is_not_fitted_says_so():
     with pytest.raises(ckmeans.NotFittedError, match="call fit"):
         KMeans().predict(X)
+
+
+def test_centres_set_by_hand():
+    model = KMeans()
+    model.cluster_centers_ = X[:3].copy()
+    assert_array_equal(model.predict(X), reference.nearest(X, X[:3]))
+    model.cluster_centers_[1, 2] = np.nan
+    with pytest.raises(ValueError, match="cluster_centers_ contains NaN"):
+        model.predict(X)
+
+
+def test_a_float32_frame_with_flags_stays_float32():
+    frame = pd.DataFrame(X.astype(np.float32)).assign(flag=X[:, 0] > 50)
+    assert KMeans(2).fit(frame).cluster_centers_.dtype == np.float32

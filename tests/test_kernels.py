@@ -201,3 +201,16 @@ def test_kernels_refuse_buffers_that_do_not_fit(isa, pool):
         _kernels.measures.row_errors(pool, source, centers, np.zeros(9, np.int32))
     with pytest.raises(TypeError, match="wrong type"):
         _kernels.measures.row_errors(pool, source, centers.astype(np.float32), None)
+
+
+def test_wide_sparse_errors_survive_cancellation(isa, pool):
+    rng = np.random.default_rng(9)
+    X = rng.normal(size=(300, 2000)) * (rng.random((300, 2000)) < 0.01)
+    X[:, 7] += 1.7e9
+    centers, labels = np.array([X[0], X.mean(axis=0)]), (np.arange(300) % 2).astype(np.int32)
+    points, expected = (
+        points_of(sparse.csr_array(X), pool=pool),
+        reference.squared_distances(X, centers),
+    )
+    assert_allclose(points.errors(centers, labels), expected[np.arange(300), labels], rtol=1e-11)
+    assert_allclose(Space().gap_matrix(points, centers), expected, rtol=1e-11)

@@ -54,8 +54,8 @@ def test_stopping_at_max_iter_warns_at_the_callers_line():
 
 def test_many_copies_of_few_rows_converge_quickly():
     X = np.repeat([[0.1] * 9, [0.7] * 9], 5000, axis=0)
-    with pytest.warns(ConvergenceWarning, match="only 2 of 4"):
-        model = KMeans(4, tol=0, random_state=0).fit(X)
+    with pytest.warns(ConvergenceWarning, match="only 2 of 400"):
+        model = KMeans(400, tol=0, random_state=0).fit(X)
     assert model.converged_
     assert model.n_iter_ < 10
 

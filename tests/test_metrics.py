@@ -166,3 +166,21 @@ def test_hubs_for_real_places(data_dir):
     assert_allclose(
         model.assign(places)[1] ** 0.5, kilometres(places, model.cluster_centers_).min(1)
     )
+
+
+def test_parallel_rows_under_cosine_count_as_one():
+    rows = np.vstack([np.outer([1, 2, 3, 5, 7], [1, 1, 0]), np.outer([1, 3], [0, 1, 2])])
+    with pytest.warns(ConvergenceWarning, match="only 2 of 3"):
+        assert KMeans(3, metric="cosine", random_state=0).fit(rows).converged_
+
+
+def test_a_tree_counts_zero_rows_as_its_inertia_does():
+    model = BisectingKMeans(4, metric="cosine", random_state=0).fit(X * (COUNTS > 0)[:, None])
+    assert_allclose(model.node_sse_[model.leaf_nodes_], model.cluster_sse_)
+    assert model.node_sse_[0] == pytest.approx(model.linkage()[-1, 2] + model.inertia_)
+
+
+def test_refinement_ends_when_gaps_underflow():
+    places = [[0, 0], [0, 1e-3], [10, 10]]
+    model = KMeans(2, metric="haversine", random_state=0).fit(places, None, [1, 1e-317, 1])
+    assert sorted(model.cluster_sizes_) == [1, 2]

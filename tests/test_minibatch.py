@@ -46,3 +46,16 @@ def test_labels_can_be_left_out():
     model = MiniBatchKMeans(8, compute_labels=False, random_state=0)
     assert_array_equal(model.fit_predict(X), MiniBatchKMeans(8, random_state=0).fit(X).labels_)
     assert not hasattr(model, "labels_")
+
+
+def test_float32_centres_keep_learning_from_small_steps():
+    model = MiniBatchKMeans(1).partial_fit(np.full((100_000, 1), 1000, np.float32))
+    for _ in range(500):
+        model.partial_fit(np.full((2, 1), 1001, np.float32))
+    assert model.cluster_centers_[0, 0] == pytest.approx(1000 + 1 / 101, abs=1e-4)
+
+
+def test_a_later_batch_without_weight_changes_nothing():
+    model = MiniBatchKMeans(8, random_state=0).partial_fit(X[:500])
+    before = model.cluster_centers_.copy()
+    assert_array_equal(model.partial_fit(X, sample_weight=0).cluster_centers_, before)

@@ -49,3 +49,14 @@ def test_a_long_column_with_a_guessed_price(kind, k):
     assert KMeans(k).fit(values[:, None]).inertia_ == pytest.approx(
         least_sse(values, np.ones(2500), k), rel=1e-9
     )
+
+
+@pytest.mark.parametrize("heavy", [1e10, 1e14, 1e20])
+@pytest.mark.parametrize("rows", [[0], [150], [3, 200, 280]])
+def test_very_heavy_rows_do_not_hide_the_light_ones(heavy, rows):
+    values, weights = np.sort(np.random.default_rng(1).normal(size=300)), np.ones(300)
+    weights[rows] = 1e7
+    pinned = least_sse(values, weights, 20)
+    weights[rows] = heavy
+    model = KMeans(20).fit(values[:, None], sample_weight=weights)
+    assert model.inertia_ == pytest.approx(pinned, rel=1e-5)

@@ -80,3 +80,13 @@ def test_clone_repr_and_the_function():
     )
     assert_allclose(centers, model.fit(X).cluster_centers_)
     assert (inertia, n_iter) == (model.inertia_, model.n_iter_)
+
+
+@every_estimator
+def test_metadata_routing(kind):
+    weights = np.linspace(0, 2, len(X))
+    with pytest.importorskip("sklearn").config_context(enable_metadata_routing=True):
+        assert pipeline.make_pipeline(kind(4)).fit(X).score(X) < 0
+        model = kind(4, random_state=0).set_fit_request(sample_weight=True)
+        steps = base.clone(pipeline.make_pipeline(model)).fit(X, sample_weight=weights)
+    assert steps[0].inertia_ == kind(4, random_state=0).fit(X, sample_weight=weights).inertia_

@@ -1,14 +1,36 @@
 """The distance that defines every result, and the only tie rule."""
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 
 from .reading cimport Entries, entries_of, read_row
 from .rows cimport Rows
-from .simd cimport HALF, d_add, d_load, d_mul, d_splat, d_store, d_sub, vd
+from .simd cimport (
+    HALF,
+    d_add,
+    d_load,
+    d_mul,
+    d_splat,
+    d_store,
+    d_sub,
+    shared_add,
+    shared_read,
+    shared_swap,
+    vd,
+)
 
 cdef enum:
     RUN = 128  # The longest stretch that NumPy sums without halving it.
+    NARROW_SPARSE = 512  # Sparse rows this narrow are cheap to make dense.
+    READY = 1
+
+
+cdef struct Square:  # A centre's squared length. The first thread to need more digits adds them.
+    double rough
+    double high
+    double low
+    int64_t claims
+    int64_t state
 
 
 cdef inline double run_distance(const double* x, const double* c, Py_ssize_t d) noexcept nogil:
@@ -100,17 +122,41 @@ cdef inline double square(const double* c, Py_ssize_t d) noexcept nogil:
     return total
 
 
+cdef inline void add_exactly(double* high, double* low, double value) noexcept nogil:
+    """Add to a sum that is kept in two parts, of about 32 digits together (Knuth's two-sum)."""
+    cdef double total = high[0] + value, taken = total - high[0]
+    low[0] += (high[0] - (total - taken)) + (value - taken)
+    high[0] = total
+
+
 cdef inline double sparse_distance(
-    const Rows* rows, Py_ssize_t i, const double* c, double c_square, double* buffer
+    const Rows* rows, Py_ssize_t i, const double* c, Square* c_square, double* buffer
 ) noexcept nogil:
     """Return a sparse row's squared distance. Its zeros add the rest of the centre's square."""
     cdef Entries row = entries_of(rows, i)
-    cdef double value, total = 0, rest = c_square
+    cdef double value, total = 0, high = c_square.rough, low = 0
     cdef Py_ssize_t j
     for j in range(row.count):
         value = c[row.columns[j]]
         total += (row.values[j] - value) * (row.values[j] - value)
-        rest -= value * value
-    if total + rest > 1e-4 * c_square:  # At most four digits cancelled.
-        return total + rest
-    return distance(read_row(rows, i, buffer), c, rows.d)
+        high -= value * value
+    if total + high > 1e-4 * c_square.rough:  # At most four digits cancelled.
+        return total + high
+    if rows.d <= NARROW_SPARSE:
+        return distance(read_row(rows, i, buffer), c, rows.d)
+    if shared_read(&c_square.state) == READY:
+        high, low = c_square.high, c_square.low
+    else:
+        high = 0
+        for j in range(rows.d):
+            add_exactly(&high, &low, c[j] * c[j])
+        if shared_add(&c_square.claims, 1) == 0:
+            c_square.high, c_square.low = high, low
+            shared_swap(&c_square.state, READY)
+    for j in range(row.count):
+        add_exactly(&high, &low, -c[row.columns[j]] * c[row.columns[j]])
+    return total + max(high + low, 0.0)
+
+
+cdef inline void set_square(Square* out, double rough) noexcept nogil:
+    out.rough, out.state, out.claims = rough, 0, 0

@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t
 
 from .buffers cimport allocate, ints
 from .crew cimport Crew
-from .exact cimport closest, sparse_distance, square
+from .exact cimport Square, closest, set_square, sparse_distance, square
 from .passes cimport Pass, settle
 from .reading cimport batch_rows, read_rows
 from .rows cimport Source
@@ -17,20 +17,20 @@ cdef class Halves(Pass):
     """A row of group g gets label 2g or 2g + 1."""
 
     cdef const int32_t* groups
-    cdef double* squares
+    cdef Square* squares
 
     def __init__(self, Source source not None, Py_ssize_t k, groups):
         Pass.__init__(self, source, k)
         self.memory.append(groups)
         self.groups = ints(groups, self.rows.n)
-        self.squares = <double*>allocate(self.memory, k * sizeof(double))
+        self.squares = <Square*>allocate(self.memory, k * sizeof(Square))
         self.cut(self.rows.n, 16 + self.rows.width, 64, 16)
         self.scratch_size = batch_rows(&self.rows) * self.rows.d * sizeof(double)
 
     cdef int prepare(self, Crew crew) except -1:
         cdef Py_ssize_t c
         for c in range(self.k if self.rows.starts else 0):
-            self.squares[c] = square(self.centers + c * self.rows.d, self.rows.d)
+            set_square(&self.squares[c], square(self.centers + c * self.rows.d, self.rows.d))
         return 0
 
     cdef void work(self, Py_ssize_t block, char* scratch) noexcept nogil:
@@ -49,8 +49,8 @@ cdef class Halves(Pass):
                 pair = self.centers + first * d
                 if self.rows.starts:
                     side = (
-                        sparse_distance(&self.rows, i, pair + d, self.squares[first + 1], buffer)
-                        < sparse_distance(&self.rows, i, pair, self.squares[first], buffer)
+                        sparse_distance(&self.rows, i, pair + d, &self.squares[first + 1], buffer)
+                        < sparse_distance(&self.rows, i, pair, &self.squares[first], buffer)
                     )
                 else:
                     side = closest(x + (i - start) * d, pair, d, NULL, 2, NULL)

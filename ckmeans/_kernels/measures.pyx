@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t
 
 from .buffers cimport aligned_zeros, allocate, doubles, ints
 from .crew cimport Crew, Job
-from .exact cimport distance, sparse_distance, square
+from .exact cimport Square, distance, set_square, sparse_distance, square
 from .reading cimport batch_rows, copy_row, expect_row, read_rows, weight_of
 from .rows cimport Rows, Source
 from .simd cimport HALF, d_add, d_load, d_max, d_min, d_mul, d_splat, d_store, d_sub, round_up, vd
@@ -43,7 +43,7 @@ cdef class Reader(Job):
 
 cdef class Errors(Reader):
     cdef const double* centers
-    cdef const double* squares  # Of the centres, for sparse rows.
+    cdef Square* squares  # Of the centres, for sparse rows.
     cdef const int32_t* labels
 
     cdef void work(self, Py_ssize_t block, char* scratch) noexcept nogil:
@@ -62,7 +62,7 @@ cdef class Errors(Reader):
                 label = self.labels[i] if self.labels else 0
                 if rows.starts:
                     error = sparse_distance(
-                        &rows, i, self.centers + label * d, self.squares[label], <double*>scratch
+                        &rows, i, self.centers + label * d, &self.squares[label], <double*>scratch
                     )
                 else:
                     error = distance(x + (i - start) * d, self.centers + label * d, d)
@@ -79,11 +79,10 @@ cdef class Errors(Reader):
 cdef Errors errors_job(Source source, centers, labels, Py_ssize_t partial_size):
     cdef Errors job = Errors(source, partial_size)
     cdef Py_ssize_t c, k = len(centers), d = job.rows.d
-    cdef double* squares = <double*>allocate(job.memory, k * sizeof(double))
+    job.squares = <Square*>allocate(job.memory, k * sizeof(Square))
     job.centers, job.labels = doubles(centers, k * d), ints(labels, job.rows.n)
     for c in range(k if job.rows.starts else 0):
-        squares[c] = square(job.centers + c * d, d)
-    job.squares = squares
+        set_square(&job.squares[c], square(job.centers + c * d, d))
     return job
 
 

@@ -7,7 +7,7 @@ from libc.string cimport memset
 
 from .buffers cimport allocate, carve
 from .crew cimport Crew
-from .exact cimport closest, sparse_distance, square
+from .exact cimport NARROW_SPARSE, Square, closest, set_square, sparse_distance, square
 from .passes cimport Log, Pass, settle
 from .reading cimport Entries, entries_of, read_row
 from .rows cimport Source
@@ -30,15 +30,16 @@ from .simd cimport (
 cnp.import_array()
 
 cdef enum:
-    DENSE_LIMIT = 512  # Rows this narrow settle near ties just as dense ones do.
+    SMALL_MODEL = 65536  # Up to this k x d, near ties are always settled as for dense rows.
 
 
 cdef class Sparse(Ruler):
     """Squared Euclidean distances from a row's stored entries alone."""
 
     cdef double* squares
+    cdef Square* precise
     cdef double* drifts  # How far each centre has moved since the last load.
-    cdef double* partial  # Each block's part of those two.
+    cdef double* partial  # Each block's part of the squares and drifts.
 
     def __init__(self, Source source not None, Py_ssize_t k):
         Ruler.__init__(self, source, k, HALF)
@@ -46,6 +47,7 @@ cdef class Sparse(Ruler):
             raise ValueError("expected sparse rows")
         cdef Py_ssize_t c, size = self.padded_k * sizeof(double)
         self.squares = <double*>allocate(self.memory, size)
+        self.precise = <Square*>allocate(self.memory, k * sizeof(Square))
         self.drifts = <double*>allocate(self.memory, size)
         self.partial = <double*>allocate(self.memory, 2 * self.blocks * size)
         for c in range(k, self.padded_k):
@@ -61,6 +63,7 @@ cdef class Sparse(Ruler):
                 self.squares[c] += self.partial[2 * block * self.padded_k + c]
                 self.drifts[c] += self.partial[(2 * block + 1) * self.padded_k + c]
             self.drifts[c] = sqrt(self.drifts[c]) * 1.000001
+            set_square(&self.precise[c], self.squares[c])
         return 0
 
     cdef void work(self, Py_ssize_t block, char* scratch) noexcept nogil:
@@ -130,7 +133,7 @@ cdef class Sparse(Ruler):
         for c in range(self.k if d_above(d_splat(1e-4 * length), low) else 0):
             if out[c] < 1e-4 * length:
                 out[c] = sparse_distance(
-                    &self.rows, i, self.centers + c * self.rows.d, self.squares[c], buffer
+                    &self.rows, i, self.centers + c * self.rows.d, &self.precise[c], buffer
                 )
 
     cdef double* fill(self, Py_ssize_t start, Py_ssize_t count, char* scratch) noexcept nogil:
@@ -197,7 +200,9 @@ cdef class Nearest(Pass):
         """Settle a sparse row's near tie by differences, unless they would be no more accurate."""
         cdef Entries row = entries_of(&self.rows, i)
         cdef Py_ssize_t c, count = 0
-        if self.rows.d > DENSE_LIMIT and 16 * limit > square(row.values, row.count):
+        cdef double length = square(row.values, row.count)
+        cdef bint costly = self.rows.d > NARROW_SPARSE and self.k * self.rows.d > SMALL_MODEL
+        if costly and not 1e-4 * length < limit < length / 16:  # Below that, they were used.
             return label
         for c in range(self.k):
             near[count] = <int32_t>c

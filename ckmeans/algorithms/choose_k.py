@@ -83,7 +83,9 @@ def score(points: Points, space: Space, solution: Solution, n: float) -> dict[st
     likelihood = n * float(shares @ np.log(shares))
     likelihood -= dimensions / 2 * (n * math.log(2 * math.pi * variance) + n - k)
     return {
-        "calinski_harabasz": (overall / within - 1) * (n - k) / (k - 1) if k > 1 else math.nan,
+        "calinski_harabasz": max(overall / within - 1, 0) * (n - k) / (k - 1)
+        if k > 1
+        else math.nan,
         "silhouette": 1 - points.weigh(np.sqrt(ratios)).sum() / total_weight if k > 1 else math.nan,
         "bic": likelihood - k * (dimensions + 1) / 2 * math.log(n),
     }

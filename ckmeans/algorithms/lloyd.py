@@ -28,7 +28,8 @@ def lloyd(assigner: Assigner, centers: Floats, rules: Rules) -> tuple[Array, Flo
         rules.progress.step()
         centers, n_empty, shift = assigner.update(centers)
         refilled = n_empty > 0 and refill(assigner, centers)
-        settled = shift <= rules.tolerance and not refilled
+        # A cluster stays empty only if each of the others holds copies of one row.
+        settled = (shift <= rules.tolerance or n_empty > 0) and not refilled
         if settled or n_iter == rules.max_iter:
             public, centers = rules.publish(centers)
             moved = assigner.assign(centers)

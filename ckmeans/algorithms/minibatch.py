@@ -44,9 +44,9 @@ class Stream:
         step += old
         self.centers = self.space.project(step, old)
         self.n_steps += 1
-        if self.n_steps % -(-10 * k // batch.n) == 0:
+        if won.any() and self.n_steps % -(-10 * k // batch.n) == 0:
             self._reassign(batch, gaps, rng)
-        return float(batch.weigh(gaps).sum()) / batch.total_weight(), shift
+        return float(batch.weigh(gaps).sum()) / (batch.total_weight() or 1), shift
 
     def _reassign(self, batch: Points, gaps: Floats, rng: np.random.Generator) -> None:
         """Move centres that win almost nothing to rows that are poorly served."""

@@ -15,6 +15,7 @@ from ckmeans.arrays import Floats, Indices
 from ckmeans.points import Points
 
 _COARSE_PER_CLUSTER = 200
+_DWARFING = 1e6
 
 
 class _Cut(NamedTuple):
@@ -33,6 +34,29 @@ def optimal_centers(points: Points, k: int) -> Floats:
     values, weights = _distinct(points)
     if len(values) <= k:
         return np.concatenate([values, np.full(k - len(values), values[-1])])[:, None]
+    cuts = [_best_cut(values, weights, k)]
+    if (tamed := _tame(weights)) is not None:
+        cuts.append(_measure(values, weights, _best_cut(values, tamed, k).starts, 0))
+    return min(cuts, key=lambda cut: cut.sse).means[:, None]
+
+
+def _tame(weights: Floats) -> Floats | None:
+    """Shrink any weight that dwarfs all lighter ones together, or return None if none does.
+
+    In prefix sums it would swallow them. At a million times their sum it still pins its centre.
+    """
+    if weights.max() < _DWARFING * weights.min():
+        return None
+    order = weights.argsort()
+    excess = np.maximum(weights[order][1:] / (_DWARFING * np.cumsum(weights[order])[:-1]), 1)
+    if not (excess > 1).any():
+        return None
+    tamed = weights.copy()
+    tamed[order[1:]] /= np.cumprod(excess)
+    return tamed
+
+
+def _best_cut(values: Floats, weights: Floats, k: int) -> _Cut:
     # Prefix sums lose the detail of tight groups that are far apart. No best cluster spans a gap
     # that costs more than a known cut, so such gaps become fences, with new sums after each.
     joining = np.diff(values) ** 2 * (weights[1:] * (weights[:-1] / (weights[1:] + weights[:-1])))
@@ -42,7 +66,7 @@ def optimal_centers(points: Points, k: int) -> Floats:
         cut = _search(values, weights, k, unfenced)
         gaps = np.flatnonzero(joining > cut.sse * (1 + 1e-9)) + 1
         if cut.sse > 1e-6 * unfenced.sse or len(gaps) <= len(fences) - 2:
-            return cut.means[:, None]
+            return cut
         fences = np.concatenate([[0], gaps, [len(values)]])
 
 

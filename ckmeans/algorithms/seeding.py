@@ -22,7 +22,7 @@ Seeder = Callable[[Points, int, "np.random.Generator"], Floats]
 NAMES = ("k-means++", "random", "box")
 
 _SAMPLE_PER_CLUSTER, _SMALLEST_SAMPLE = 32, 1024
-_MOST_CANDIDATES, _MOST_VALUES = 512, 1 << 22
+_MOST_CANDIDATES, _MOST_VALUES, _MOST_PAIRS = 512, 1 << 21, 1 << 18
 
 
 def named_seeder(name: str, space: Space, progress: Progress = SILENT) -> Seeder:
@@ -112,7 +112,7 @@ def _offers(points: Points, space: Space, candidates: Floats, gaps: Floats, k: i
     if space.euclidean and not points.sparse:
         codes = codes_of(points, k, eight=points.d >= 200)
         return _kernels.offers.find(points.pool, points.source, candidates, gaps, *codes)
-    parts, step = [], _MOST_VALUES // len(candidates)
+    parts, step = [], max(_MOST_PAIRS // len(candidates), points.d)
     for start in range(0, points.n, step):
         rows = np.arange(start, min(start + step, points.n))
         matrix = space.gap_matrix(points.take(rows), candidates)

@@ -26,11 +26,14 @@ def shows_groups(points: Points, best: Solution, rules: Rules, rng: np.random.Ge
     principal axis, so both are overfitted alike.
     """
     k, space = len(best.run.centers), Space()
-    size = min(points.n, max(2000, 40 * k), max(_MOST_VALUES // points.d, 4 * k))
+    if points.summary().variance == 0:
+        return False
+    most = int(math.sqrt(4 * _MOST_VALUES / (points.width + 1))) if points.sparse else 0
+    size = min(points.n, max(2000, 40 * k), max(_MOST_VALUES // points.d, most, 4 * k))
     rows, weights = np.arange(points.n), points.weigh(np.ones(points.n))
     if size < points.n:
         rows, weights = summarise(points, rules.space, best.run.centers, best.labels, size, rng)
-    sample, weights = points.read(rows[weights > 0]), weights[weights > 0] / weights.sum()
+    sample, weights = _dense(points.take(rows[weights > 0])), weights[weights > 0] / weights.sum()
     plain = rules.but(space=space, dtype=np.float64, algorithm="auto")
 
     def fit(data: Points, k: int) -> Run:
@@ -41,8 +44,6 @@ def shows_groups(points: Points, best: Solution, rules: Rules, rng: np.random.Ge
         return fit(data, k).cost / (data.summary().variance * data.d or 1)
 
     sample -= weights @ sample
-    if not sample.any():
-        return False
     trains = rng.permutation(len(sample)) % 2 == 0  # A valley must hold for rows not fitted to.
     for count in {2, 3, min(k, _MOST_ENDS)}:
         ends = fit(points.holding(sample[trains], weights[trains]), count).centers
@@ -54,6 +55,15 @@ def shows_groups(points: Points, best: Solution, rules: Rules, rng: np.random.Ge
     clouds = rng.uniform(-1, 1, shape), rng.standard_normal(shape)
     margin = (0.15 + 2 / math.sqrt(len(sample))) / math.sqrt(len(spreads))
     return unexplained(sample) < (1 - margin) * min(unexplained(c * spreads) for c in clouds)
+
+
+def _dense(points: Points) -> Floats:
+    """Return the rows, without the columns that a sparse sample does not use."""
+    if not points.sparse:
+        return points.read()
+    matrix = points.stored()
+    used: Floats = matrix[:, np.union1d(matrix.indices, [0])].toarray()
+    return used
 
 
 def _has_valley(rows: Floats, weights: Floats, start: Floats, end: Floats) -> bool:

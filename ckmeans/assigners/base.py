@@ -90,8 +90,10 @@ class LocalAssigner(Assigner):
         points, samples = self.points, np.zeros(self.k, np.intp)
         weighted = np.flatnonzero(points.weigh(np.ones(points.n)))
         samples[self.labels[weighted]] = weighted
-        errors = points.weigh(points.errors(points.read(samples), self.labels))
-        return np.bincount(self.labels, errors, self.k) > 0
+        errors = points.errors(points.read(samples), self.labels)
+        if self.space.spherical:  # Parallel rows become unit vectors that differ by rounding.
+            errors[errors < 1e-28] = 0
+        return np.bincount(self.labels, points.weigh(errors), self.k) > 0
 
     def _shifted(self, old: Floats, new: Floats) -> tuple[Floats, int, float]:
         return new, self.k - int(np.count_nonzero(self.weights())), np.square(new - old).sum()

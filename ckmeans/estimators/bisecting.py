@@ -120,6 +120,10 @@ class BisectingKMeans(CenterModel):
             tree.leaves,
         )
         self.node_sse_ = tree.costs * task.given.weight_unit
+        node, unplaced = 0, leaves.run.costs[0] - self.node_sse_[tree.leaves[0]]
+        while node >= 0:  # Zero rows under cosine go left at every split, and cost 1 each.
+            self.node_sse_[node] += unplaced
+            node = tree.children[node, 0]
         self.node_sizes_ = self._summed_up(leaves.run.sizes)
         self.tree_labels_, self.refined_ = leaves.labels, bool(refinement)
         self._warn_if_unfinished(run)

@@ -14,13 +14,14 @@ from ckmeans.arrays import Array, Floats, Labels
 from ckmeans.assigners import nearest
 from ckmeans.estimators import parameters
 from ckmeans.estimators.columns import NamedColumns
+from ckmeans.estimators.routing import WeightRouting
 from ckmeans.estimators.task import pool_for
 from ckmeans.exceptions import ConvergenceWarning, warn
 from ckmeans.metrics import Space, space_for
-from ckmeans.points import Points, is_dask, to_points
+from ckmeans.points import Points, as_centers, is_dask, to_points
 
 
-class CenterModel(NamedColumns):
+class CenterModel(NamedColumns, WeightRouting):
     """The base of KMeans, BisectingKMeans and MiniBatchKMeans."""
 
     metric: Any
@@ -92,7 +93,7 @@ class CenterModel(NamedColumns):
 
     def _distances(self, X: Any) -> Array:
         with self._query(X) as (given, points, space, centers):
-            dtype = np.result_type(given.dtype, self.cluster_centers_.dtype)
+            dtype = np.result_type(given.dtype, np.asarray(self.cluster_centers_).dtype)
             return space.distances(points, centers, _allocate((points.n, len(centers)), dtype))
 
     def _labels(self, points: Points, space: Space, centers: Floats) -> Labels:
@@ -114,9 +115,9 @@ class CenterModel(NamedColumns):
         with pool_for(self) as pool:
             given = to_points(X, sample_weight, pool, parameters.memory(self.max_memory))
             self._check_columns(given.d, given.names)
-            if self.cluster_centers_.shape[1:] != (given.d,) or not len(self.cluster_centers_):
-                raise ValueError(f"cluster_centers_ must have one or more rows of {given.d} values")
-            yield given, space.embed(given), space, space.embed_centers(self.cluster_centers_)
+            shape = max(len(self.cluster_centers_), 1), given.d  # They may have been set by hand.
+            centers = as_centers(self.cluster_centers_, shape, "cluster_centers_")
+            yield given, space.embed(given), space, space.embed_centers(centers)
 
     def _record(self, run: Run, labels: Any) -> None:
         self.cluster_centers_, self.labels_, self.inertia_ = run.public, labels, run.cost

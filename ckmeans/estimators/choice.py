@@ -57,7 +57,8 @@ def choose_k(
                 f"for the {rules.space.name} metric"
             )
         n = given.n if given.weights is None else int(np.count_nonzero(given.weights))
-        ks = [k for k in asked if k < n and k <= points.n]
+        asked = [k for k in asked if k < n]
+        ks = [k for k in asked if k <= points.n]  # More than the distinct rows could gain nothing.
         if max(ks, default=0) < (1 if criterion == "bic" else 2):
             raise ValueError(
                 f"{criterion} needs a candidate k that is at least 2 and below the number of rows, "
@@ -72,14 +73,15 @@ def choose_k(
                 best, highest = solution, scores[criterion]
         assert best is not None
         best_k = model.n_clusters = len(best.run.centers)
-        notes = []
-        if best_k == 1 or not shows_groups(points, best, rules, task.rng):
+        result, notes = task.for_caller(best), []
+        every_row = rules.space.embed(given) if task.merged else points
+        if best_k == 1 or not shows_groups(every_row, result, rules, task.rng):
             notes.append("The data shows no clear groups: one even cloud would cluster as tightly.")
         # No k below 2 is worth trying once there are known to be groups.
-        if len(ks) > 1 and best_k in (ks[0], ks[-1]) and best_k > (1 if notes else 2):
+        if len(ks) > 1 and best_k in (asked[0], asked[-1]) and best_k > (1 if notes else 2):
             end = "smallest" if best_k == ks[0] else "largest"
             notes.append(f"The best k, {best_k}, is at an end of the range: the {end} tried.")
-        model._record(*task.for_caller(best))
+        model._record(*result)
     model._note_columns(given.d, given.names)
     model._warn_if_unfinished(best.run)
     for note in notes:

@@ -75,8 +75,8 @@ class NamedColumns(Estimator):
             if set(names) == set(known):
                 message += "Feature names must be in the same order as they were in fit.\n"
             raise ValueError(message)
-        if width != self.n_features_in_:
+        if width != (expected := np.shape(self.cluster_centers_)[-1]):
             raise ValueError(
                 f"X has {width} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input"
+                f"{expected} features as input"
             )

@@ -49,12 +49,15 @@ class MiniBatchKMeans(CenterModel):
     ----------
     n_steps_, weight_seen_
         The batches taken, and the weight that each centre has won in them.
+    running_centers_
+        The centres that `partial_fit` goes on from, in float64.
 
     The other attributes are those of KMeans. After `partial_fit` they describe its batch.
     """
 
     n_steps_: int
     weight_seen_: Floats
+    running_centers_: Floats
 
     def __init__(
         self,
@@ -104,13 +107,16 @@ class MiniBatchKMeans(CenterModel):
         is_first = not self.__sklearn_is_fitted__()
         if not is_first and np.ndim(X) == 2:
             self._check_columns(np.shape(X)[1], column_names(X))
-        with prepare(self, X, sample_weight, k if is_first else 1, merge=False) as task:
+        with prepare(self, X, sample_weight, k if is_first else 0, merge=False) as task:
             if is_first:
                 stream = self._start(task, k)
                 self._note_columns(task.given.d, task.given.names)
             else:
                 task.rules.dtype = self.cluster_centers_.dtype.type
-                centers = task.rules.space.embed_centers(self.cluster_centers_)
+                # Rounding after every batch would lose each step that is smaller than the rounding.
+                centers = self.running_centers_
+                if not np.array_equal(task.rules.publish(centers)[0], self.cluster_centers_):
+                    centers = task.rules.space.embed_centers(self.cluster_centers_)
                 stream = self._stream(task, centers, self.weight_seen_, self.n_steps_)
                 if isinstance(self.random_state, Integral):  # Else each batch would draw the same.
                     task.rng = np.random.default_rng([int(self.random_state), self.n_steps_])
@@ -126,6 +132,10 @@ class MiniBatchKMeans(CenterModel):
         """Fit, and return the rows' labels."""
         self.fit(X, sample_weight=sample_weight)
         return self.labels_ if self.compute_labels else self.predict(X)
+
+    def set_partial_fit_request(self, *, sample_weight: bool | str | None) -> MiniBatchKMeans:
+        """As `set_fit_request`, for `partial_fit`."""
+        return self._request("partial_fit", sample_weight)
 
     def _start(self, task: Task, k: int) -> minibatch.Stream:
         n_init = parameters.starts(self.n_init, self.init, 3)
@@ -150,5 +160,6 @@ class MiniBatchKMeans(CenterModel):
     def _keep(self, task: Task, stream: minibatch.Stream, solution: Solution) -> None:
         self._record(*task.for_caller(solution))
         self.n_steps_, self.weight_seen_ = stream.n_steps, stream.weights
+        self.running_centers_ = stream.centers.copy()
         if not self.compute_labels:
             del self.labels_

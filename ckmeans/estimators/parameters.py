@@ -107,6 +107,6 @@ def seeder(
                 centers = init(rows.stored(), k, random_state=state)
             else:
                 centers = init(rows.stored(), k, state)
-        return space.embed_centers(as_centers(centers, (k, given.d), "init"))
+        return space.embed_centers(as_centers(centers, (k, given.d), "init").copy())
 
     return seed

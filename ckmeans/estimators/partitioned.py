@@ -92,6 +92,7 @@ def _light(model: Any) -> Any:
     """Return a copy to send to workers: without the training labels, and with one thread."""
     light = copy.copy(model)
     light.n_threads, light.init, light.random_state = model.n_threads or 1, None, None
+    light.cluster_centers_ = model.cluster_centers_.copy()
     for name in ("labels_", "tree_labels_"):
         vars(light).pop(name, None)
     return light

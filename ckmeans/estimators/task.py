@@ -69,9 +69,15 @@ def check_rows(n: int, k: int, has_weight: bool) -> None:
 def prepare(
     model: Any, X: Any, sample_weight: Any, k: int, merge: bool = True, init: Any = None
 ) -> Iterator[Task]:
-    """Check the input and the common parameters, and hold the threads while the fit lasts."""
+    """Check the input and the common parameters, and hold the threads while the fit lasts.
+
+    `k` is the number of centres that the rows must be able to seed, which may be 0.
+    """
     if is_dask(X):
-        raise ValueError(f"Dask input works with KMeans only, not with {type(model).__name__}")
+        raise ValueError(
+            "Dask input works with KMeans.fit only: not with BisectingKMeans, MiniBatchKMeans, "
+            "choose_k or kmeans_plusplus"
+        )
     with pool_for(model) as pool, progress_for(model.verbose) as progress:
         given = to_points(X, sample_weight, pool, parameters.memory(model.max_memory))
         rules = rules_for(model, given.dtype)
@@ -87,8 +93,9 @@ def prepare(
             if merged:  # Fail again, so that the message names the caller's row.
                 rules.space.embed(given).summary()
             raise
-        check_rows(given.n, k, given.weight_unit > 0 and points.total_weight() > 0)
-        summary.check_scale()
+        if k:
+            check_rows(given.n, k, given.weight_unit > 0 and points.total_weight() > 0)
+            summary.check_scale()
         if not (rules.space.spherical or points.sparse):
             points.anchor = summary.anchor()
         rules.tolerance *= summary.variance

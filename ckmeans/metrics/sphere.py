@@ -66,7 +66,8 @@ class CosineSpace(Space):
 
 
 def _zero_rows(points: Points) -> Array:
-    assert points.factors is not None
+    if points.factors is None:  # A sample of rows that were embedded elsewhere.
+        return np.empty(0, np.intp)
     return np.flatnonzero(
         (points.factors if points.index is None else points.factors[points.index]) == 0
     )
@@ -104,7 +105,7 @@ class HaversineSpace(Space):
         return np.degrees(np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)]))
 
     def costs(self, points: Points, centers: Floats, labels: Labels) -> Floats:
-        arcs = _kilometres(np.sqrt(self.gaps(points, centers, labels)))
+        arcs: Floats = _kilometres(np.sqrt(self.gaps(points, centers, labels)))
         arcs *= arcs
         return arcs
 

@@ -52,7 +52,7 @@ def to_points(X: Any, sample_weight: Any, pool: Pool, max_memory: int | None) ->
 
 
 def as_centers(centers: Any, shape: tuple[int, int], name: str) -> Floats:
-    """Return a float64 copy of centres that a caller supplied."""
+    """Return centres that a caller supplied as float64. They may still be the caller's array."""
     array = _as_numbers(centers.toarray() if is_sparse(centers) else centers, name, None)
     if array.shape != shape:
         raise ValueError(
@@ -62,7 +62,12 @@ def as_centers(centers: Any, shape: tuple[int, int], name: str) -> Floats:
     if not np.isfinite(array).all():
         row, column = np.argwhere(~np.isfinite(array))[0]
         raise ValueError(f"{name} contains NaN or infinity at row {row}, column {column}")
-    return np.array(array, np.float64, order="C")
+    return np.require(array, np.float64, ["C", "A"])
+
+
+def _is_a(X: Any, module: str, name: str) -> bool:
+    """Test for a class without importing its module: if that is not loaded, X is not one."""
+    return isinstance(X, getattr(sys.modules.get(module), name, ()))
 
 
 def _is_mapped(array: Any) -> bool:
@@ -87,8 +92,15 @@ def check_shape(shape: tuple[int, ...], name: str) -> None:
 
 
 def _as_numbers(X: Any, name: str, names: Array | None) -> Array:
-    if np.ma.isMaskedArray(X) if "numpy.ma" in sys.modules else False:
+    if _is_a(X, "numpy.ma", "MaskedArray"):
         X = X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan) if X.mask.any() else X.data
+    kinds = (
+        list(X.dtypes) if _is_a(X, "pandas", "DataFrame") else []
+    )
+    if kinds and all(kind.kind in "biuf" for kind in kinds):  # Else pandas may go through objects.
+        if all(isinstance(kind, np.dtype) for kind in kinds):
+            return np.asarray(X, np.result_type(*set(kinds)))
+        return np.asarray(X.to_numpy(np.float64, na_value=np.nan))
     try:
         array = np.asarray(X)
     except ValueError as error:
@@ -158,6 +170,8 @@ def _as_weights(sample_weight: Any, n: int) -> tuple[Floats | None, float]:
     """Return weights of at most 2, so that their sums cannot overflow, and their exact unit."""
     weights = _check_weights(sample_weight, n)
     largest = float(weights.max())
+    if largest * n > 1e300:
+        raise ValueError(f"sample_weight reaches {largest:.3g}, too large to add up: rescale it")
     if largest == weights.min():
         return None, largest
     unit = math.ldexp(1.0, math.frexp(largest)[1] - 1)
