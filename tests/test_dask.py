@@ -135,3 +135,10 @@ def test_losing_a_worker_changes_nothing(tmp_path):
 def test_default_seeding_on_the_sphere(metric):
     model = KMeans(4, metric=metric, random_state=0).fit(da.from_array(X, chunks=(1000, -1)))
     assert model.inertia_ < 1.05 * KMeans(4, metric=metric, random_state=0).fit(X).inertia_
+
+
+def test_sparse_chunks_with_a_constant_column():
+    rows, sparse = np.column_stack([X, np.ones(len(X))]), pytest.importorskip("scipy.sparse")
+    chunks = da.from_array(rows, chunks=(1000, -1)).map_blocks(sparse.csr_matrix)
+    model, local = KMeans(5, init=rows[:5]).fit(chunks), KMeans(5, init=rows[:5]).fit(rows)
+    assert_allclose(model.cluster_centers_, local.cluster_centers_)

@@ -29,6 +29,7 @@ class Survey(NamedTuple):
     weight: float
     weight_unit: float
     all_float32: bool
+    any_sparse: bool
     summary: Summary
 
 
@@ -47,13 +48,14 @@ def survey(partitions: Partitions, space: Space) -> Survey | None:
     high = np.max([summary.high for summary in summaries], axis=0)
     summary = Summary(np.array([low, high, mean]), float(shares @ spreads))
     n, all_float32 = sum(part.n for part in parts), all(part.all_float32 for part in parts)
-    return Survey(n, float(weights.sum()), unit, all_float32, summary)
+    any_sparse = any(part.any_sparse for part in parts)
+    return Survey(n, float(weights.sum()), unit, all_float32, any_sparse, summary)
 
 
 def _survey_one(given: Points, number: int, space: Space) -> Survey:
     points = space.embed(given)
-    is_float32 = given.dtype == np.float32
-    return Survey(points.n, points.total_weight(), given.weight_unit, is_float32, points.summary())
+    kind = given.dtype == np.float32, given.sparse
+    return Survey(points.n, points.total_weight(), given.weight_unit, *kind, points.summary())
 
 
 def fit(

@@ -26,7 +26,7 @@ class Setting(NamedTuple):
     def embed(self, given: Points) -> tuple[Points, float]:
         """Return a partition's embedded rows, and the factor that makes its weights common."""
         points = self.space.embed(given)
-        points.anchor = None if points.sparse else self.anchor
+        points.anchor = self.anchor
         return points, given.weight_unit / self.weight_unit
 
     def assign(self, given: Points, centers: Floats) -> tuple[MeanAssigner, float]:

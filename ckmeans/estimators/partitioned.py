@@ -50,7 +50,7 @@ def fit(model: Any, X: Any, sample_weight: Any, k: int, n_init: int, refinement:
             start = lambda _, k, rng: in_box(box, rules.space, k, rng)  # noqa: E731
         else:
             start = parameters.seeder(init, box, rules.space, None, SILENT)
-        anchor = None if rules.space.spherical else summary.anchor()
+        anchor = None if rules.space.spherical or survey.any_sparse else summary.anchor()
         setting = Setting(rules.space, rules.algorithm, anchor, survey.weight_unit)
         assigner = DaskAssigner(partitions, setting, box, k)
         run = distributed.fit(

@@ -102,7 +102,7 @@ class HaversineSpace(Space):
 
     def restore_centers(self, centers: Floats) -> Floats:
         x, y, z = centers.T
-        return np.degrees(np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)]))
+        return np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)]) * (180 / np.pi)
 
     def costs(self, points: Points, centers: Floats, labels: Labels) -> Floats:
         arcs: Floats = _kilometres(np.sqrt(self.gaps(points, centers, labels)))
