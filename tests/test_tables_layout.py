@@ -54,6 +54,11 @@ SAME_POINTS = {
     "pandas index": ",0,1\n0,1.5,-2.25\n1,1200,4\n2,0.125,6.5\n",
     "years as names": "land,2019,2020\nA,1.5,-2.25\nB,1200,4\nC,0.125,6.5\n",
     "totals": "x,y\n1.5,-2.25\n1200,4\n0.125,6.5\nTotal,8.25\n",
+    "totals, an average and a footnote": (
+        "n,x,y\na,1.5,-2.25\nb,1200,4\nc,0.125,6.5\nTotal,,8.25\nMean,400.5,2.75\nSource: us,,\n"
+    ),
+    "short footnote": "x,y\n1.5,-2.25\n1200,4\n0.125,6.5\n\n* rounded\n",
+    "earlier results": "x,y,cluster,squared_error\n1.5,-2.25,0,1\n1200,4,1,0\n0.125,6.5,0,1\n",
     "dressed numbers": "$1.5\t(2.25)\n$1,200\t\uff14\n0.125\t65e-1\n",
 }
 
@@ -136,6 +141,7 @@ def test_an_option_settles_a_doubt(written, text, options, expected):
         *[("1,23,456", 123456), ("1'200.5", 1200.5), ("\u22123", -3), ("3-", -3), ("45 %", 45)],
         *[("10²", None), ("1_000", None), ("1,2,3", None), ("--3", None), ("(3", None)],
         *[("2024-01", None), ("$.", None), ("0,123", None), ("1 2", None)],
+        *[(" $-   ", 0), ("- €", 0)],
     ],
 )
 def test_spellings_of_numbers(cell, value):

@@ -17,10 +17,9 @@ from ckmeans.atomic import atomic_write
 from ckmeans.extras import require
 from ckmeans.tables.cells import TypedCell, answer_key
 from ckmeans.tables.files import PARQUET_SUFFIXES, UNREADABLE_SUFFIXES, suffix_of
-from ckmeans.tables.table import Table
+from ckmeans.tables.table import RESULT_COLUMNS, Table
 from ckmeans.tables.workbook import check_sheet_size, write_workbook
 
-_ADDED_COLUMNS = ("cluster", "squared_error")
 _NOT_FOR_LABELS = (*UNREADABLE_SUFFIXES, *PARQUET_SUFFIXES, ".npy", ".gz", ".xlsm")
 _PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 
@@ -57,7 +56,7 @@ def _is_same(path: str, other: str) -> bool:
 
 def check_labels_fit(arguments: Namespace, table: Table) -> None:
     if arguments.labels and suffix_of(arguments.labels) == ".xlsx":
-        check_sheet_size(table.n_rows + 1, len(table.columns) + len(_ADDED_COLUMNS))
+        check_sheet_size(table.n_rows + 1, len(table.columns) + len(RESULT_COLUMNS))
 
 
 def write_labels(path: str, table: Table, labels: NDArray[Any], costs: NDArray[Any]) -> None:
@@ -89,10 +88,10 @@ def write_labels(path: str, table: Table, labels: NDArray[Any], costs: NDArray[A
 def _added_names(header: Sequence[str]) -> list[str]:
     """cluster and squared_error, numbered alike if the table has either already."""
     taken = set(map(answer_key, header))
-    names, copy = list(_ADDED_COLUMNS), 1
+    names, copy = list(RESULT_COLUMNS), 1
     while taken.intersection(names):
         copy += 1
-        names = [f"{name}_{copy}" for name in _ADDED_COLUMNS]
+        names = [f"{name}_{copy}" for name in RESULT_COLUMNS]
     return names
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterable
+from datetime import timedelta
 
 # Compared in lower case.
 MISSING_ANSWERS = frozenset({"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "?"})
@@ -21,6 +22,7 @@ _DRESSED = re.compile(
     rf"(?P<before>[-+(]?{_UNIT}? ?[-+(]?)(?P<digits>[\d.,][\d.,' ]*?)"
     rf"(?P<exponent>[eE][+-]?\d+)?(?P<after>\)? ?{_UNIT}?[-)]?)"
 )
+_ACCOUNTING_ZERO = re.compile(r"[$€£¥₹]\s*-|-\s*[$€£¥₹]")
 _SIGNS = {"": 1.0, "+": 1.0, "-": -1.0, "()": -1.0}
 _DIGITS = {
     ".": re.compile(
@@ -56,12 +58,16 @@ def parse_number(cell: str, decimal: str) -> float | None:
     """The value of a cell under the given decimal mark, or None if it is not a number."""
     if isinstance(cell, TypedCell):
         value = cell.value
+        if isinstance(value, timedelta):
+            return value.total_seconds()
         return float(value) if type(value) in (int, float) else None  # type: ignore[arg-type]
     text = cell.strip()
     if len(text) > _LONGEST_NUMBER:
         return None
     if (decimal == "." or "." not in text) and text.isascii() and _PLAIN.fullmatch(text):
         return float(text)
+    if _ACCOUNTING_ZERO.fullmatch(text):
+        return 0.0
     parts = _DRESSED.fullmatch(text.translate(_ASCII_PUNCTUATION))
     if not parts or not _DIGITS[decimal].fullmatch(parts["digits"]) or parts["digits"] == ".":
         return None

@@ -107,7 +107,8 @@ def _pandas_column(series: Any) -> Column:
 
 def _polars_column(series: Any) -> Column:
     dtype = series.dtype
-    if dtype.is_float() or (dtype.is_integer() and not series.null_count()):
+    fits_numpy = dtype.is_integer() and not series.null_count() and "128" not in str(dtype)
+    if dtype.is_float() or fits_numpy:
         return NumberColumn(series.to_numpy())
     values = CellColumn.of(map(str, series.to_list()) if dtype.is_nested() else series.to_list())
     column = CellColumn(values.codes, [_cell(value) for value in values.levels])

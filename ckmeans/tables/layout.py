@@ -19,6 +19,9 @@ _UNIT = re.compile(
     r"[-%$€£]|\(\D.*\)|\[\D.*\]|[kcmµn]?[mgls]|°[cf]?|deg|min|h|years?|days?|usd|eur|gbp|km/h|m/s",
     re.IGNORECASE,
 )
+_FOOTNOTE = re.compile(r"(sources?|notes?|quelle) ?:|\*+ ?\w|©", re.IGNORECASE)
+# What SurveyMonkey writes under a question that has no parts.
+_WHOLE_QUESTION = ("Response", "Open-Ended Response")
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Layout:
                 yield record
             elif _fits(cells, self.least_width, self.width):
                 yield Record(line, _padded(cells, self.width))
-            elif not _is_comment(cells):
+            elif not (_is_comment(cells) or is_footnote(cells)):
                 raise _wrong_width(record, self.least_width)
 
 
@@ -61,6 +64,12 @@ def find_layout(sample: list[Record], delimiter: str | None, header: bool | None
     numeric = _number_columns([cells for _, cells in fitting], least_width)
     heading = None if header is False else _find_heading(fitting, numeric, least_width, header)
     data = [record for record in fitting if heading is None or record.line > heading.line]
+    if heading and (joined := _join_questions_and_parts(fitting, heading)):
+        heading = joined
+        fitting = data = [record for record in fitting if record.line > joined.line]
+        sample = [record for record in sample if record.line >= joined.line]
+    while heading and data and _restates_heading(data, numeric):
+        data = data[1:]
     while data and _precedes_data(data[0].cells, numeric, heading is not None, len(data)):
         del data[0]
     if not data:
@@ -108,6 +117,10 @@ def _is_comment(cells: list[str]) -> bool:
     return first.startswith(("# ", "##")) or first == "#"
 
 
+def is_footnote(cells: list[str]) -> bool:
+    return _filled_width(cells) == 1 and _FOOTNOTE.match(cells[0].strip()) is not None
+
+
 def _join_comment_mark(record: Record) -> Record:
     """Between spaces, the # of '# x y' is no column of its own."""
     line, cells = record
@@ -147,6 +160,40 @@ def _precedes_data(cells: list[str], numeric: list[int], has_heading: bool, left
         return True
     gives_units = all(_UNIT.fullmatch(cell) for cell in filled)
     return gives_units and any(cells[i].strip() for i in numeric)
+
+
+def _join_questions_and_parts(rows: list[Record], heading: Record) -> Record | None:
+    """One heading from SurveyMonkey's two: a question spans the parts that are named below it."""
+    for (top, questions), (line, parts) in pairwise(rows[:_JUDGED_ROWS]):
+        marked = [i for i, part in enumerate(parts) if part in _WHOLE_QUESTION]
+        if heading.line not in (top, line) or not marked:
+            continue
+        if any(row.cells[i] == parts[i] for row in rows if row.line != line for i in marked):
+            return None
+        spanning = list(questions)
+        for i in range(1, len(spanning)):
+            spanning[i] = spanning[i] or spanning[i - 1]
+        names = [
+            question if part in ("", *_WHOLE_QUESTION) else f"{part} ({question})"
+            for question, part in zip(spanning, parts, strict=True)
+        ]
+        return Record(line, names)
+    return None
+
+
+def _restates_heading(data: list[Record], numeric: list[int]) -> bool:
+    """Whether the top row describes the columns again, as the questions under Q1, Q2 do."""
+    cells, *below = (record.cells for record in data)
+    if cells[0].startswith('{"ImportId"'):  # Qualtrics
+        return True
+    if below and below[0][0].startswith('{"ImportId"'):
+        return True
+    is_phrases = all(map(is_word, cells)) and 2 * sum(" " in c.strip() for c in cells) > len(cells)
+    if not is_phrases or len(below) < 10 or len(set(cells)) < len(cells):
+        return False
+    columns = [set(column) for column in zip(*below, strict=True)]
+    telling = [i for i, seen in enumerate(columns) if i in numeric or 5 * len(seen) <= len(below)]
+    return len(telling) > 1 and not any(map(set.__contains__, columns, cells))
 
 
 def _find_heading(

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ckmeans.tables.columns import Floats
 from ckmeans.tables.files import FilePath, map_array, naming, open_table, suffix_of
 from ckmeans.tables.options import ReadOptions, as_names
-from ckmeans.tables.table import Table
+from ckmeans.tables.table import Table, listing
 from ckmeans.tables.text import parse_with_numpy
 from ckmeans.tables.values import checked, cite, read_numbers
 
@@ -48,8 +48,11 @@ def open_numbers(path: FilePath, options: ReadOptions) -> Table:
 
 
 def coordinate_names(table: Table) -> list[str]:
-    """Every column but one of row names, which is noted on the table."""
-    first, *others = table.columns
+    """Every column but row names and earlier results, which are noted on the table."""
+    results = table.earlier_results if len(table.earlier_results) < len(table.columns) else []
+    if results:
+        table.notes.append(f"Left out {listing(results)}, the results of an earlier run.")
+    first, *others = (name for name in table.columns if name not in results)
     if not others or not (table.row_names or _holds_names(table, first)):
         return [first, *others]
     table.notes.append("Left out the first column, which names the rows.")

@@ -68,9 +68,10 @@ def read_table(
 
 def _typed(table: Table, name: str) -> NDArray[Any]:
     numbers = read_numbers(table, name)
-    if numbers.is_text or (name == table.row_names and numbers.distinct_words):
-        if note := mixture_note(table, name, numbers):
-            warnings.warn(note, stacklevel=2)
+    is_text = numbers.is_text or (name == table.row_names and numbers.distinct_words > 0)
+    if note := mixture_note(table, name, numbers, is_text):
+        warnings.warn(note, stacklevel=2)
+    if is_text:
         return _text(table, name)
     values = checked(table, name, numbers)
     if not np.array_equal(values, np.rint(values), equal_nan=True):

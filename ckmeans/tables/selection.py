@@ -25,8 +25,9 @@ from ckmeans.tables.values import (
 
 NUMBER, CATEGORY, LEFT_OUT = "number", "category", "left out"
 _IDENTIFIER_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid|zip|zipcode|postcode|code|phone)$|^id[\W_]"
-    r"|^(#|no\.?|nr\.?|index|row|rownames?|unnamed: \d+)$)|[a-z](ID|Id)$"
+    r"(?i:(^|[\W_])(id|uuid|guid|zip|zipcode|postcode|postal|plz|code|phone)$|^id[\W_]"
+    r"|\w[\W_](number|no\.?|nr\.?)$"
+    r"|^(#|no\.?|nr\.?|index|row|respondent|rownames?|unnamed: \d+)$)|[a-z](ID|Id)$"
 )
 _PREVIEW_ROWS = 5000
 _LEAST_BLANK_SHARE_OF_A_TICK_BOX = 0.1
@@ -88,13 +89,16 @@ def _learn(
     if not is_forced:
         if name == table.row_names:
             raise _UnusableError("row names")
+        if name in table.earlier_results:
+            raise _UnusableError("results of an earlier run")
         _screen_preview(table, name)
     if not (as_text or table.columns[name].is_declared_categorical):
         numbers = read_numbers(table, name)
-        if not (numbers.is_text or _are_codes(name, numbers, is_forced)):
-            return _learn_number(name, checked(table, name, numbers), is_forced, standardise)
-        if note := mixture_note(table, name, numbers):
+        is_text = numbers.is_text or _are_codes(name, numbers, is_forced)
+        if note := mixture_note(table, name, numbers, is_text):
             table.notes.append(note)
+        if not is_text:
+            return _learn_number(name, checked(table, name, numbers), is_forced, standardise)
     answers = read_answers(table, name)
     if not is_forced:
         _screen_answers(answers)
@@ -147,11 +151,13 @@ def _learn_number(
 
 
 def _are_serial_numbers(values: Floats) -> bool:
-    """Whole numbers that never repeat, though they are packed too tightly for that to be luck."""
-    n = len(values)
-    if n < 5 or np.ptp(values) >= (2 * n if n >= 30 else n) or np.any(values != np.rint(values)):
+    """Whole numbers that never repeat, and are tightly packed or all as long as a phone number."""
+    n, least, most = len(values), values.min(), values.max()
+    is_packed = n >= 5 and n - 1 <= most - least < (2 * n if n >= 30 else n)
+    is_long = n >= 30 and 1e9 <= least <= most < 1e20 and len(f"{least:.0f}") == len(f"{most:.0f}")
+    if not (is_packed or is_long) or np.any(values != np.rint(values)):
         return False
-    return bool(np.bincount((values - values.min()).astype(np.intp)).max() == 1)
+    return len(np.unique(values)) == n
 
 
 def _screen_answers(answers: Answers) -> None:

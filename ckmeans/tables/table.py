@@ -6,17 +6,19 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 
-from ckmeans.tables.cells import answer_key, parse_number, quote, tidy
-from ckmeans.tables.columns import Column
-from ckmeans.tables.layout import Layout
+from ckmeans.tables.cells import answer_key, count, parse_number, quote, tidy
+from ckmeans.tables.columns import Column, Floats
+from ckmeans.tables.layout import Layout, is_footnote
 from ckmeans.tables.options import ReadOptions
 from ckmeans.tables.records import Record
 
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?|gesamt|summe")
+RESULT_COLUMNS = ("cluster", "squared_error")
+_SUMMARY = re.compile(r"((grand )?totals?|sum|average|mean|gesamt|summe|mittelwert):?")
+_MOST_FOOTER_ROWS = 10
 
 
 @dataclass
@@ -39,6 +41,16 @@ class Table:
             return None
         first, *others = map(tidy, self.header)
         return next(iter(self.columns)) if first in ("", "Unnamed: 0") and all(others) else None
+
+    @property
+    def earlier_results(self) -> list[str]:
+        """The pairs of columns that `--labels` added, which say nothing new about the rows."""
+        return [
+            name
+            for pair in pairwise(self.columns)
+            if tuple(re.sub(r"_\d+$", "", name) for name in pair) == RESULT_COLUMNS
+            for name in pair
+        ]
 
     def find(self, wanted: Iterable[str], *, by_position: bool = False) -> list[str]:
         """The columns that go by these names, in any letter case.
@@ -93,19 +105,18 @@ def laid_out_table(
     options: ReadOptions,
     delimiter: str | None = None,
 ) -> Table:
-    """The table of a text file or sheet, without its margins and its row of totals."""
+    """The table of a text file or sheet, without its margins and its footer."""
     header = layout.header or [""] * layout.width
     filled = [i for i, name in enumerate(header) if name.strip() or not _is_blank(columns[i])]
     # Only the margins go: an empty column between others is a column of missing values.
     kept = slice(filled[0], filled[-1] + 1)
     columns, header = columns[kept], header[kept]
-    n_rows = len(columns[0])
     notes = list(layout.notes)
     decimal = options.decimal or layout.decimal
-    if _ends_with_totals(columns, decimal or "."):
-        n_rows -= 1
+    n_rows = _count_data_rows(columns, decimal or ".")
+    if n_footer := len(columns[0]) - n_rows:
         columns = [column.take(np.arange(n_rows)) for column in columns]
-        notes.append("Left out the last row, which holds totals.")
+        notes.append(f"Left out {count(n_footer, 'row')} of totals or notes below the data.")
 
     def locate(row: int) -> str:
         line = next(islice(layout.rows(records()), row, None)).line
@@ -129,16 +140,51 @@ def _is_blank(column: Column) -> bool:
     return not column.cell(0).strip() and not any(map(str.strip, column.cells().levels))
 
 
-def _ends_with_totals(columns: list[Column], decimal: str) -> bool:
-    """Whether the last row says Total and some column adds up to it. The word alone is a name."""
-    last = len(columns[0]) - 1
-    if last < 2 or not any(_TOTAL.fullmatch(answer_key(c.cell(last))) for c in columns[:3]):
+def _count_data_rows(columns: list[Column], decimal: str) -> int:
+    """How many rows stand above the totals, averages and footnotes that end a sheet."""
+    stop = end = len(columns[0])
+    for row in range(end - 1, max(end - 1 - _MOST_FOOTER_ROWS, 1), -1):
+        cells = [column.cell(row) for column in columns]
+        is_named = any(map(_names_a_summary, columns[:3], cells))
+        is_note = len(cells) > 1 and row == stop - 1 and is_footnote(cells)
+        if is_note or _sums_up(columns, cells, row, decimal, is_named):
+            stop = row
+        elif not is_named:
+            break
+    return stop
+
+
+def _names_a_summary(column: Column, cell: str) -> bool:
+    """An "Average" that other rows give too is an answer."""
+    if not _SUMMARY.fullmatch(answer_key(cell)):
         return False
-    for column in columns:
-        total = parse_number(column.cell(last), decimal)
-        if total:
-            cells = column.cells()
-            values = np.array([parse_number(cell, decimal) or 0.0 for cell in cells.levels])
-            if math.isclose(values[cells.codes[:last]].sum(), total, rel_tol=1e-3):
-                return True
-    return False
+    text = column.cells()
+    return bool(text.counts()[text.levels.index(cell)] == 1)
+
+
+def _sums_up(
+    columns: list[Column], cells: list[str], row: int, decimal: str, is_named: bool
+) -> bool:
+    """Whether a row is worked out from those above. A word such as Total alone is a name."""
+
+    def above(column: Column, n_rows: int) -> Floats:
+        text = column.take(np.arange(n_rows)).cells()
+        values: Floats = np.array([parse_number(cell, decimal) for cell in text.levels], float)
+        return values[text.codes[~np.isnan(values)[text.codes]]]
+
+    given = [
+        (column, value)
+        for column, cell in zip(columns, cells, strict=True)
+        if (value := parse_number(cell, decimal))
+    ]
+    if is_named:
+        pairs = [(terms, value) for column, value in given if (terms := above(column, row)).size]
+        is_sum = [math.isclose(terms.sum(), value, rel_tol=1e-3) for terms, value in pairs]
+        is_mean = [abs(terms.mean() - value) < 0.05 * terms.std() for terms, value in pairs]
+        return any(is_sum) or (bool(pairs) and all(is_mean))
+    # With no word to go by, every number must be a sum. The first rows rule most out cheaply.
+    return (row >= 10 and len(given) > 1) and all(
+        0 < above(column, 10).max(initial=0) < value / 2
+        and math.isclose(above(column, row).sum(), value, rel_tol=1e-6)
+        for column, value in given
+    )

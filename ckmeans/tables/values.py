@@ -27,6 +27,12 @@ from ckmeans.tables.table import Table
 _MOST_STEPS_OF_A_SCALE = 12
 _LEAST_SHARE_OF_A_STEP = 0.05
 _MOST_SLIPS = 20
+# Answers in their own right among words, but among numbers they say that there is none.
+_NON_ANSWER = re.compile(
+    r"(i )?(do(n['\u2019]?t| not) know|prefer not to (say|answer))"
+    r"|not (sure|applicable)|no (answer|opinion)",
+    re.IGNORECASE,
+)
 _WAYS_OUT = "correct it, list it as missing, or name the column as categorical or as one to ignore"
 
 
@@ -37,9 +43,10 @@ class Numbers:
     values: Floats  # NaN where a cell is missing or is a word.
     word_rows: Indices = field(default_factory=lambda: np.empty(0, np.intp))
     distinct_words: int = 0
-    distinct_numbers: int = 0  # Counted only if there are words.
+    distinct_numbers: int = 0  # Counted only if there is text.
     is_zero_padded: bool = False
     doubt: str = ""  # Why the values cannot be trusted.
+    non_answer_row: int | None = None  # The first that says "Don't know" or the like.
 
     @property
     def is_mostly_numbers(self) -> bool:
@@ -57,6 +64,8 @@ class Numbers:
 
     @property
     def is_text(self) -> bool:
+        if self.non_answer_row is not None and not self.distinct_numbers:
+            return True
         return self.is_zero_padded or bool(self.distinct_words and not self.has_slips)
 
 
@@ -91,9 +100,11 @@ def checked(table: Table, name: str, numbers: Numbers, advice: str = _WAYS_OUT) 
     return numbers.values
 
 
-def mixture_note(table: Table, name: str, numbers: Numbers) -> str | None:
-    """What to tell a person who might expect this column of text to be numbers."""
-    if not numbers.distinct_words or not numbers.is_mostly_numbers:
+def mixture_note(table: Table, name: str, numbers: Numbers, is_text: bool) -> str | None:
+    """What to tell a person about a column that holds both numbers and words."""
+    if not is_text and numbers.non_answer_row is not None:
+        return f"Read non-answers as missing: {cite(table, name, numbers.non_answer_row)}."
+    if not is_text or not numbers.distinct_words or not numbers.is_mostly_numbers:
         return None
     return f"Read as text, though mostly numbers: {cite(table, name, int(numbers.word_rows[0]))}."
 
@@ -104,6 +115,12 @@ def _parse_cells(table: Table, cells: CellColumn) -> Numbers:
     decimal, doubt = _decimal_mark(table, cells.levels)
     values = np.array([parse_number(level, decimal) for level in cells.levels], dtype=np.float64)
     is_word = np.isnan(values) & ~is_missing
+    is_non_answer = np.zeros_like(is_word)
+    is_non_answer[is_word] = [
+        _NON_ANSWER.fullmatch(cells.levels[i].strip(" .")) is not None
+        for i in np.flatnonzero(is_word)
+    ]
+    is_word &= ~is_non_answer
     spelled = [cells.levels[i] for i in np.flatnonzero(~np.isnan(values))]
     return Numbers(
         values[cells.codes],
@@ -112,6 +129,7 @@ def _parse_cells(table: Table, cells: CellColumn) -> Numbers:
         len(spelled),
         not is_word.any() and _are_padded_codes(spelled),
         doubt or _mixed_units(spelled),
+        int(is_non_answer[cells.codes].argmax()) if is_non_answer.any() else None,
     )
 
 
