@@ -244,3 +244,9 @@ assert main("fit points.txt -k 2 --plot out.png".split()) == 1
 def test_the_textbook_file(run, data_dir):
     Path("book.txt").write_bytes((data_dir / "book" / "testSet.txt").read_bytes())
     assert round(run("fit book.txt -k 4 --restarts 5 --json")["sse"], 4) == 149.9543
+
+
+def test_a_chosen_k_comes_with_the_way_to_more_groups(run):
+    run("sample voters voters.csv --rows 300")
+    assert "The best larger one is -k 5." in run("segment voters.csv -k 3:5").out
+    assert "larger" not in run("segment voters.csv -k 4").out

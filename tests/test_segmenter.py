@@ -38,6 +38,28 @@ def test_chooses_k_and_numbers_groups_by_size(survey):
     assert fit(survey, range(2, 6)).k_scores_["k"].tolist() == [2, 3, 4, 5]
 
 
+@pytest.mark.parametrize("k", [3, 4, 5, 6])
+def test_finds_the_groups_planted_in_a_noisy_survey(k):
+    rng, n = np.random.default_rng(0), 600
+    truth, letters = np.arange(n) % k, np.array(list("abcdef"))
+    columns = {}
+    for i in range(4):
+        columns[f"number {i}"] = rng.normal(rng.permutation(k)[truth] / k, 0.15)
+        usual = letters[rng.permutation(k)[truth]]
+        columns[f"answer {i}"] = np.where(rng.random(n) < 0.85, usual, rng.choice(letters, n))
+        columns[f"noise {i}"] = rng.choice(letters, n)
+    assert fit(pd.DataFrame(columns), "auto").n_clusters_ == k
+
+
+@pytest.mark.filterwarnings("ignore::ckmeans.exceptions.ChoiceWarning")
+def test_one_outlier_is_not_the_whole_result():
+    values = np.random.default_rng(0).normal(size=(500, 3))
+    values[7, 0] = 1e6
+    model = fit(values, "auto")
+    assert model.cluster_sizes_[0] < 400
+    assert "only sets 1 outlying row apart" in model.notes_[0]
+
+
 def test_describe_speaks_in_the_original_units(survey):
     survey.loc[25, "income"] = np.nan
     described = fit(survey).describe()
@@ -85,6 +107,10 @@ def test_useless_columns_are_left_out_with_a_reason(survey):
     useless = {
         "respondent": (rng.permutation(n) + 1000, "identifier"),
         "HouseholdID": (rng.integers(10**6, size=n), "identifier"),
+        "order_number": (rng.integers(10**6, size=n), "identifier"),
+        "mobile": (rng.integers(10**10, 10**11, size=n), "identifier"),
+        "cluster": (TRUTH, "results of an earlier run"),
+        "squared_error": (rng.random(n), "results of an earlier run"),
         "email": ([f"user{i}@example.org" for i in range(n)], "identifier"),
         "comment": ([f"I have {i} things to say" for i in range(n)], "free text"),
         "asked": (pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(n) % 9, "D"), "dates"),
@@ -141,6 +167,54 @@ def test_a_stray_word_is_an_error_unless_its_column_is_not_used(survey):
         fit(survey)
     assert fit(survey, ignore=["age"]).cluster_sizes_.tolist() == SIZES
     assert decisions(fit(survey, missing=["unknown"]))["age"][0] == "number"
+
+
+def test_a_non_answer_is_missing_among_numbers_and_an_answer_among_words(survey):
+    survey["score"] = np.where(np.arange(200) % 9, TRUTH * 5.0, np.nan)
+    worded = survey.assign(score=survey["score"].astype(object).fillna("Don't know"))
+    model = fit(worded)
+    assert model.inertia_ == fit(survey).inertia_
+    assert "in the row at 0" in model.notes_[0]
+    assert model.predict(worded[:1]).tolist() == [2]
+    ticked = fit(survey.assign(box=np.where(TRUTH, "Not sure", "")))
+    assert decisions(ticked)["box"][0] == "category"
+
+
+def test_durations_are_numbers(survey):
+    model = fit(survey.assign(wait=pd.to_timedelta(TRUTH, "min")))
+    assert model.typical_values()["wait"] == [0, 60, 120]
+
+
+def test_integers_too_wide_for_numpy_are_numbers():
+    polars = pytest.importorskip("polars")
+    frame = polars.DataFrame({"n": polars.Series(TRUTH).cast(polars.Int128)})
+    assert fit(frame).typical_values()["n"] == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("heading", "names"),
+    [
+        ("Q1,Q2,Q3\nYour age?,Your income?,Issue\n", ["Q1", "Q2", "Q3"]),
+        ('a,b,c\nAge,Pay,Issue\n"{""ImportId"":1}","{""ImportId"":2}",{}\n', ["a", "b", "c"]),
+        ("You,,Issue?\nAge,Pay,Response\n", ["Age (You)", "Pay (You)", "Issue?"]),
+    ],
+)
+def test_the_header_rows_of_survey_tools_are_not_data(survey, tmp_path, heading, names):
+    (tmp_path / "a.csv").write_text(heading + survey.to_csv(header=False, index=False))
+    model = fit(tmp_path / "a.csv")
+    assert list(decisions(model)) == names
+    np.testing.assert_array_equal(model.labels_, TRUTH)
+
+
+def test_totals_without_a_label_are_not_data(survey, tmp_path):
+    totals = f"{survey['age'].sum():.1f},{survey['income'].sum()},\n"
+    (tmp_path / "a.csv").write_text(survey.to_csv(index=False) + totals)
+    np.testing.assert_array_equal(fit(tmp_path / "a.csv").labels_, TRUTH)
+
+
+def test_a_last_answer_of_average_is_data(tmp_path):
+    (tmp_path / "a.csv").write_text("rating,n\n" + "Poor,1\nGood,3\nAverage,2\n" * 4)
+    assert fit(tmp_path / "a.csv").cluster_sizes_.tolist() == [4, 4, 4]
 
 
 def test_spellings_of_one_answer_are_merged(survey):

@@ -136,7 +136,7 @@ def fit_text(summary: Summary) -> str:
 
 def segment_text(model: Segmenter) -> str:
     summary = segment_summary(model)
-    lines = [_headline(summary, "group")]
+    lines = [_headline(summary, "group"), *_other_k(model)]
     for group, size in enumerate(model.cluster_sizes_):
         traits = [_trait_cells(trait) for trait in notable(model.traits(group), _MOST_TRAITS)]
         lines += ["", f"Group {group}: {count(size, 'row')} ({size / summary['rows']:.0%})"]
@@ -144,6 +144,17 @@ def segment_text(model: Segmenter) -> str:
     lines += ["", "Means and commonest answers", *_typical_table(model)]
     lines += ["", "How the columns were used", *_decision_lines(model)]
     return "\n".join(lines)
+
+
+def _other_k(model: Segmenter) -> list[str]:
+    """The best-separated groups are often few and broad, so point to the next best that are not."""
+    from ckmeans.tables.segmenter import CRITERION
+
+    scores = model.k_scores_
+    if scores is None or not (is_larger := scores["k"] > model.n_clusters_).any():
+        return []
+    k = scores["k"][is_larger][scores[CRITERION][is_larger].argmax()]
+    return [f"For more groups, give a number with -k. The best larger one is -k {k}."]
 
 
 def _trait_cells(trait: Trait) -> list[str]:

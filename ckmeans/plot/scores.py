@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ckmeans.plot.canvas import axes_or_new
+from ckmeans.tables.segmenter import CRITERION
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,7 +23,7 @@ _TITLES = {
 def k_scores(choice: Any, ax: Axes | None = None) -> Axes:
     """Draw the scores of `choose_k`, or of a Segmenter that chose k, each scaled to its range."""
     if hasattr(choice, "k_scores_"):
-        scores, best_k, criterion = choice.k_scores_, choice.n_clusters_, "calinski_harabasz"
+        scores, best_k, criterion = choice.k_scores_, choice.n_clusters_, CRITERION
     else:
         scores, best_k, criterion = choice.scores, choice.best_k, choice.criterion
     if scores is None:

@@ -33,6 +33,9 @@ if TYPE_CHECKING:
 # More groups than this are hard to act on, and scores favour groups of a row or two.
 _MOST_GROUPS = 12
 _LEAST_ROWS_PER_GROUP = 5
+_MOST_SHARE_OF_OUTLIERS = 0.02
+# Calinski-Harabasz favours too few groups when some columns are noise, as in any survey.
+CRITERION = "silhouette"
 
 
 class Segmenter(Estimator):
@@ -199,7 +202,16 @@ class Segmenter(Estimator):
             raise ValueError(f"n_clusters must be a number, a range or 'auto', not {wanted!r}")
         elif not np.iterable(wanted):
             return KMeans(wanted, **parameters).fit(points), None
-        choice = choose_k(points, wanted, **parameters)
+        while True:
+            choice = choose_k(points, wanted, criterion=CRITERION, **parameters)
+            n_apart = len(points) - int(choice.model.cluster_sizes_.max())
+            wanted = [k for k in choice.scores["k"].tolist() if k > choice.best_k]
+            if n_apart > _MOST_SHARE_OF_OUTLIERS * len(points) or not wanted:
+                break
+            notes.append(
+                f"k = {choice.best_k} only sets {count(n_apart, 'outlying row')} apart, "
+                "so a larger k was chosen."
+            )
         notes.extend(choice.notes)
         return choice.model, dict(choice.scores)
 
