@@ -60,9 +60,9 @@ def rules_for(model: Any, dtype: Any) -> Rules:
 
 def check_rows(n: int, k: int, has_weight: bool) -> None:
     if k > n:
-        raise ValueError(f"n_samples={n} should be >= n_clusters={k}: X has too few rows")
+        raise ValueError(f"too few rows for {k} clusters: n_samples={n} should be >= n_clusters={k}")
     if not has_weight:
-        raise ValueError("no row counts: every sample weight is zero, or every row under cosine is")
+        raise ValueError("nothing to cluster: every sample weight is zero, or every row under cosine")
 
 
 @contextlib.contextmanager

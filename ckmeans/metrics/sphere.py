@@ -102,7 +102,8 @@ class HaversineSpace(Space):
 
     def restore_centers(self, centers: Floats) -> Floats:
         x, y, z = centers.T
-        return np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)]) * (180 / np.pi)
+        angles: Floats = np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
+        return np.degrees(angles)
 
     def costs(self, points: Points, centers: Floats, labels: Labels) -> Floats:
         arcs: Floats = _kilometres(np.sqrt(self.gaps(points, centers, labels)))
