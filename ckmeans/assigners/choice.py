@@ -92,7 +92,7 @@ def _bounds_pay(points: Points, k: int, reused: bool) -> bool:
         return d >= 200 or k * (d - 16) >= 20_000
     return (
         k * (d - 16) >= 5500
-        or (d >= 112 and k >= 24)
+        or (d >= 80 and k >= 24)
         or d >= 256
         or (d >= 48 and n * d > points.memory)
     )
