@@ -18,6 +18,7 @@ except ImportError as error:
     ) from error
 
 from ckmeans._kernels import distinct as distinct
+from ckmeans._kernels import entries as entries
 from ckmeans._kernels import greedy as greedy
 from ckmeans._kernels import line as line
 from ckmeans._kernels import medians as medians

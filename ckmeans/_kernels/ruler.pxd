@@ -32,10 +32,15 @@ cdef inline double lowest(const double* distances, Py_ssize_t padded_k) noexcept
 
 
 cdef inline int32_t least(const double* distances, Py_ssize_t padded_k) noexcept nogil:
-    """Return the position of the first least distance, or -1 if it is not finite."""
+    return position_of(lowest(distances, padded_k), distances, padded_k)
+
+
+cdef inline int32_t position_of(
+    double value, const double* distances, Py_ssize_t padded_k
+) noexcept nogil:
+    """Return where the least distance, `value`, first stands, or -1 if it is not finite."""
     cdef Py_ssize_t v, first = 0
     cdef unsigned above = 0
-    cdef double value = lowest(distances, padded_k)
     if not value < INFINITY:
         return -1
     while True:  # A word of bits at a time: a branch for each vector would be mispredicted.

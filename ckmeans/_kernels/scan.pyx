@@ -11,7 +11,7 @@ from .exact cimport closest
 from .passes cimport Log, Pass, settle
 from .reading cimport copy_row, expect_row, read_row, read_rows
 from .rows cimport Source
-from .simd cimport LANES, lowest_bit
+from .simd cimport LANES, bit_count, lowest_bit
 from .tiles cimport (
     TILE,
     Candidates,
@@ -53,7 +53,7 @@ cdef struct Doubts:  # Rows that their codes did not settle, waiting to fill a f
 cdef class Scan(Pass):
     """Tiles of float32, or of 16-bit codes. As many as fit in `memory` bytes are kept.
 
-    `rescans` counts the rows that codes left to float32.
+    `rescans` counts the rows that float32 settled and codes could not.
     """
 
     cdef Candidates every
@@ -156,8 +156,8 @@ cdef class Scan(Pass):
             for i in range(doubts.count):
                 copy_row(&self.rows, doubts.rows[i], buffer + i * d)
             pack_tile(&self.rows, buffer, doubts.count, buffer, tile)
-            doubtful = screen(tile, d, &self.every, found)
-            log.rescans += doubts.count
+            doubtful &= screen(tile, d, &self.every, found)
+            log.rescans += doubts.count - bit_count(doubtful)
         for i in range(doubts.count):
             if doubtful >> i & 1:
                 found[i] = recheck(&self.rows, doubts.rows[i], self.centers, &self.every, buffer)

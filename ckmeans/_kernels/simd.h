@@ -19,6 +19,7 @@ typedef __m512 vf; typedef __m512i vi; typedef __m512d vd;
 #define d_above(a, b) ((unsigned)V(cmp_pd_mask)(a, b, _CMP_GT_OQ))
 #define i_same(a, b) ((unsigned)V(cmpeq_epi32_mask)(a, b))
 #define i_where_above(a, b, x, y) V(mask_blend_epi32)(f_above(a, b), y, x)
+#define d_where_above(a, b, x, y) V(mask_blend_pd)(d_above(a, b), y, x)
 #define f_keep(p, bits, a) f_store(p, V(maskz_compress_ps)(bits, a))
 #define i_load_u16(p) V(cvtepu16_epi32)(_mm256_loadu_si256((const __m256i *)(p)))
 #define i_store_16(p, a) _mm256_storeu_si256((__m256i *)(p), V(cvtepi32_epi16)(a))
@@ -65,6 +66,7 @@ static inline vi i_where_above(vf a, vf b, vi x, vi y) {
 #define STORE_16(p, a) V(storel_epi64)((vi *)(p), V(packs_epi32)(a, a))
 #endif
 #define f_above(a, b) ((unsigned)V(movemask_ps)(ABOVE(ps, a, b)))
+#define d_where_above(a, b, x, y) V(or_pd)(V(and_pd)(ABOVE(pd, a, b), x), V(andnot_pd)(ABOVE(pd, a, b), y))
 #define d_above(a, b) ((unsigned)V(movemask_pd)(ABOVE(pd, a, b)))
 #define i_dot_16(s, a, b) V(add_epi32)(s, V(madd_epi16)(a, b))
 static inline void i_store_16(void *p, vi a) {
@@ -147,6 +149,7 @@ typedef float32x4_t vf; typedef int32x4_t vi; typedef float64x2_t vd;
 #define d_above(a, b) ((unsigned)vaddvq_u64(vandq_u64(D(cgt)(a, b), (uint64x2_t){1, 2})))
 #define i_same(a, b) BITS(vceqq_s32(a, b))
 #define i_where_above(a, b, x, y) vbslq_s32(F(cgt)(a, b), x, y)
+#define d_where_above(a, b, x, y) vbslq_f64(D(cgt)(a, b), x, y)
 #define i_load_u16(p) vreinterpretq_s32_u32(vmovl_u16(vld1_u16((const uint16_t *)(p))))
 #define i_store_16(p, a) vst1_s16((int16_t *)(p), vmovn_s32(a))
 static inline vi i_dot_16(vi s, vi a, vi b) {

@@ -49,6 +49,7 @@ cdef extern from "simd.h" nogil:
     vd d_abs(vd)
     double d_least(vd)
     unsigned d_above(vd, vd)
+    vd d_where_above(vd, vd, vd, vd)  # a > b ? x : y
 
     vi i_load(const int32_t*)
     void i_store(int32_t*, vi)

@@ -7,22 +7,26 @@ from libc.string cimport memset
 
 from .buffers cimport allocate, carve
 from .crew cimport Crew
-from .exact cimport NARROW_SPARSE, Square, closest, set_square, sparse_distance, square
+from .exact cimport NARROW_SPARSE, Square, closest, set_square, sparse_distance
 from .passes cimport Log, Pass, settle
 from .reading cimport Entries, entries_of, read_row
 from .rows cimport Source
-from .ruler cimport BATCH, Ruler, least, lowest
+from .ruler cimport BATCH, Ruler, lowest, position_of
 from .simd cimport (
     HALF,
+    bit_count,
     d_above,
     d_add,
     d_fma,
+    d_least,
     d_load,
+    d_max,
     d_min,
     d_mul,
     d_splat,
     d_store,
     d_sub,
+    d_where_above,
     prefetch,
     vd,
 )
@@ -30,7 +34,21 @@ from .simd cimport (
 cnp.import_array()
 
 cdef enum:
-    SMALL_MODEL = 65536  # Up to this k x d, near ties are always settled as for dense rows.
+    SMALL_PASS = 1 << 26  # Up to this n x k x d, near ties are always settled as for dense rows.
+    WIDE = 8  # Vectors of centres that are summed at once.
+
+
+cdef struct Scores:
+    double length  # The row's squared length, which its scores leave out.
+    vd low  # The least score in each lane.
+    vd second
+
+
+cdef inline double runner_up(const Scores* scores, double least) noexcept nogil:
+    cdef unsigned above = d_above(scores.low, d_splat(least))
+    if bit_count(above) < HALF - 1:
+        return least
+    return d_least(d_where_above(scores.low, d_splat(least), scores.low, scores.second))
 
 
 cdef class Sparse(Ruler):
@@ -40,6 +58,7 @@ cdef class Sparse(Ruler):
     cdef Square* precise
     cdef double* drifts  # How far each centre has moved since the last load.
     cdef double* partial  # Each block's part of the squares and drifts.
+    cdef bint is_large  # The centres outgrow the second-level cache.
 
     def __init__(self, Source source not None, Py_ssize_t k):
         Ruler.__init__(self, source, k, HALF)
@@ -52,6 +71,7 @@ cdef class Sparse(Ruler):
         self.partial = <double*>allocate(self.memory, 2 * self.blocks * size)
         for c in range(k, self.padded_k):
             self.squares[c] = INFINITY
+        self.is_large = self.rows.d * size > 1 << 20
         self.fill_scratch = self.rows.d * sizeof(double) + BATCH * size
 
     cdef int load(self, Crew crew, const double* centers) except -1:
@@ -92,45 +112,57 @@ cdef class Sparse(Ruler):
                 d_store(out, d_add(squares, d_load(out)))
                 d_store(out + self.padded_k, d_add(steps, d_load(out + self.padded_k)))
 
-    cdef inline vd expand(
-        self, Entries row, double length, Py_ssize_t first, int wide, vd low, double* out
+    cdef inline void score(
+        self, Py_ssize_t i, Py_ssize_t soon, double* out, Scores* scores
     ) noexcept nogil:
-        """Write |x|^2 + |c|^2 - 2 x.c for `wide` vectors of centres; return the least so far."""
-        cdef vd[4] total
-        cdef vd value
-        cdef const double* column
-        cdef Py_ssize_t j
-        cdef int v
-        for v in range(wide):
-            total[v] = d_add(d_splat(length), d_load(self.squares + (first + v) * HALF))
-        for j in range(row.count):
-            column = self.columns + row.columns[j] * self.padded_k + first * HALF
-            value = d_splat(-2 * row.values[j])
-            for v in range(wide):
-                total[v] = d_fma(value, d_load(column + v * HALF), total[v])
-        for v in range(wide):
-            d_store(out + (first + v) * HALF, total[v])
-            low = d_min(total[v], low)
-        return low
+        """Write |c|^2 - 2 x.c for every centre, and fetch what row `soon` will need.
 
-    cdef inline void fill_row(self, Py_ssize_t i, double* buffer, double* out) noexcept nogil:
-        """Expand the square, and take differences only where that cancels over four digits."""
-        cdef Entries row = entries_of(&self.rows, min(i + 2, self.rows.n - 1))
-        cdef Py_ssize_t j, c, first = 0, vectors = self.padded_k // HALF
-        for j in range(min(row.count, 32)):
-            for c in range((min(self.padded_k, 128) + 7) // 8):
-                prefetch(self.columns + row.columns[j] * self.padded_k + 8 * c)
-        row = entries_of(&self.rows, i)
-        cdef double length = square(row.values, row.count)
-        cdef vd low = d_splat(INFINITY)
-        while first + 4 <= vectors:
-            low = self.expand(row, length, first, 4, low, out)
-            first += 4
-        if vectors & 2:
-            low = self.expand(row, length, first, 2, low, out)
-        if vectors & 1:
-            low = self.expand(row, length, vectors - 1, 1, low, out)
-        for c in range(self.k if d_above(d_splat(1e-4 * length), low) else 0):
+        A row's length is hard to predict, so one loop over its entries does all that it can.
+        """
+        cdef Entries row = entries_of(&self.rows, i)
+        cdef Entries later = entries_of(&self.rows, soon)
+        cdef const double* wanted = self.columns
+        cdef Py_ssize_t j, group, first, wide, width = self.padded_k
+        cdef bint fetch = self.is_large and later.count > 0
+        cdef vd[WIDE] total
+        cdef vd value, low = d_splat(INFINITY), second = low
+        cdef const double* column
+        cdef double length = 0
+        cdef int v
+        for group in range((width - 1) // (WIDE * HALF) + 1):
+            first = group * WIDE * HALF
+            wide, length = min((width - first) // HALF, <Py_ssize_t>WIDE), 0
+            for v in range(WIDE):
+                total[v] = d_splat(0)
+            for j in range(row.count):
+                column = self.columns + row.columns[j] * width + first
+                value = d_splat(row.values[j])
+                if fetch:
+                    wanted = self.columns + later.columns[min(j, later.count - 1)] * width + first
+                length += row.values[j] * row.values[j]
+                for v in range(WIDE):
+                    if v == wide:
+                        break
+                    total[v] = d_fma(value, d_load(column + v * HALF), total[v])
+                    if fetch and v * HALF % 8 == 0:
+                        prefetch(wanted + v * HALF)
+            for v in range(WIDE):
+                if v == wide:
+                    break
+                value = d_fma(total[v], d_splat(-2), d_load(self.squares + first + v * HALF))
+                d_store(out + first + v * HALF, value)
+                second, low = d_min(d_max(value, low), second), d_min(value, low)
+        scores.length, scores.low, scores.second = length, low, second
+
+    cdef inline void complete(
+        self, Py_ssize_t i, const Scores* scores, double* buffer, double* out
+    ) noexcept nogil:
+        """Turn scores into distances, taking differences where over four digits cancel."""
+        cdef double length = scores.length
+        cdef Py_ssize_t c
+        for c in range(self.padded_k // HALF):
+            d_store(out + c * HALF, d_add(d_load(out + c * HALF), d_splat(length)))
+        for c in range(self.k if d_above(d_splat(-0.999 * length), scores.low) else 0):
             if out[c] < 1e-4 * length:
                 out[c] = sparse_distance(
                     &self.rows, i, self.centers + c * self.rows.d, &self.precise[c], buffer
@@ -138,9 +170,13 @@ cdef class Sparse(Ruler):
 
     cdef double* fill(self, Py_ssize_t start, Py_ssize_t count, char* scratch) noexcept nogil:
         cdef double* buffer = <double*>carve(&scratch, self.rows.d * sizeof(double))
-        cdef Py_ssize_t r
-        for r in range(count):
-            self.fill_row(start + r, buffer, <double*>scratch + r * self.padded_k)
+        cdef double* out = <double*>scratch
+        cdef Py_ssize_t i
+        cdef Scores scores
+        for i in range(start, start + count):
+            self.score(i, min(i + 2, self.rows.n - 1), out, &scores)
+            self.complete(i, &scores, buffer, out)
+            out += self.padded_k
         return <double*>scratch
 
 
@@ -151,12 +187,16 @@ cdef class Nearest(Pass):
     cdef Sparse ruler
     cdef double* leads  # For each row: its lead, plus its centre's travel at that time.
     cdef double* travel
+    cdef bint is_small
 
     def __init__(self, Source source not None, Py_ssize_t k):
         Pass.__init__(self, source, k)
         self.ruler = Sparse(source, k)
         self.cut(self.rows.n, self.ruler.row_cycles, 256, 16)
-        self.scratch_size = self.ruler.fill_scratch + k * sizeof(int32_t)
+        self.scratch_size = self.ruler.fill_scratch + 4 * k + 8 * self.block_rows
+        self.is_small = (
+            self.rows.d <= NARROW_SPARSE or <double>self.rows.n * k * self.rows.d <= SMALL_PASS
+        )
         self.leads = <double*>allocate(self.memory, self.rows.n * sizeof(double))
         self.travel = <double*>allocate(self.memory, k * sizeof(double), True)
 
@@ -172,40 +212,55 @@ cdef class Nearest(Pass):
         return 0
 
     cdef void work(self, Py_ssize_t block, char* scratch) noexcept nogil:
-        cdef Py_ssize_t i, start = block * self.block_rows
-        for i in range(start, min(start + self.block_rows, self.rows.n)):
-            if self.fresh or not self.leads[i] > self.travel[self.label[i]]:
-                self.label_row(&self.logs[block], i, scratch)
-
-    cdef inline void label_row(self, Log* log, Py_ssize_t i, char* scratch) noexcept nogil:
+        cdef Py_ssize_t i, count = 0, start = block * self.block_rows
+        cdef Py_ssize_t* due = <Py_ssize_t*>carve(&scratch, 8 * self.block_rows)
         cdef int32_t* near = <int32_t*>carve(&scratch, self.k * sizeof(int32_t))
-        cdef double* distances = self.ruler.fill(i, 1, scratch)
-        cdef int32_t label = least(distances, self.ruler.padded_k)
-        cdef double best, second, margin = 1e-11 * (entries_of(&self.rows, i).count + 32)
+        cdef double* buffer = <double*>carve(&scratch, self.rows.d * sizeof(double))
+        cdef double* values = <double*>scratch
+        cdef Scores scores
+        for i in range(start, min(start + self.block_rows, self.rows.n)):
+            due[count] = i
+            count += self.fresh or not self.leads[i] > self.travel[self.label[i]]
+        for i in range(count):
+            self.ruler.score(due[i], due[min(i + 2, count - 1)], values, &scores)
+            settle(
+                &self.logs[block], self.label, due[i],
+                self.choose(due[i], &scores, values, near, buffer),
+            )
+
+    cdef inline int32_t choose(
+        self, Py_ssize_t i, const Scores* scores, double* values, int32_t* near, double* buffer
+    ) noexcept nogil:
+        """Return row i's label, and note its lead."""
+        cdef double least = d_least(scores.low), length = scores.length
+        cdef int32_t label = position_of(least, values, self.ruler.padded_k)
+        cdef double best = least + length, second = runner_up(scores, least) + length
+        cdef double margin = 1e-11 * (entries_of(&self.rows, i).count + 32)
         self.leads[i] = 0
-        if label >= 0:
-            best, distances[label] = distances[label], INFINITY
-            second, distances[label] = lowest(distances, self.ruler.padded_k), best
-            best *= 1 + margin
-            if second > best:
-                self.leads[i] = sqrt(second) - sqrt(best) + self.travel[label]
-            else:
-                label = self.confirm(i, label, distances, best, near, <double*>scratch)
-        settle(log, self.label, i, label)
+        if not best < INFINITY:
+            return -1
+        if best < 1e-4 * length:  # Too much has cancelled for the margin to hold.
+            self.ruler.complete(i, scores, buffer, values)
+            best = lowest(values, self.ruler.padded_k)
+            if not self.is_small:  # It has just taken differences.
+                return position_of(best, values, self.ruler.padded_k)
+            return self.confirm(i, values, best * (1 + margin), near, buffer)
+        best *= 1 + margin
+        if second > best:
+            self.leads[i] = sqrt(second) - sqrt(best) + self.travel[label]
+        elif self.is_small or best < length / 16:  # Otherwise differences are no more accurate.
+            return self.confirm(i, values, best - length, near, buffer)
+        return label
 
     cdef int32_t confirm(
-        self, Py_ssize_t i, int32_t label, const double* distances, double limit, int32_t* near,
-        double* buffer,
+        self, Py_ssize_t i, const double* values, double limit, int32_t* near, double* buffer
     ) noexcept nogil:
-        """Settle a sparse row's near tie by differences, unless they would be no more accurate."""
-        cdef Entries row = entries_of(&self.rows, i)
+        """Choose by differences among the centres whose values are within the limit."""
         cdef Py_ssize_t c, count = 0
-        cdef double length = square(row.values, row.count)
-        cdef bint costly = self.rows.d > NARROW_SPARSE and self.k * self.rows.d > SMALL_MODEL
-        if costly and not 1e-4 * length < limit < length / 16:  # Below that, they were used.
-            return label
         for c in range(self.k):
             near[count] = <int32_t>c
-            count += distances[c] <= limit
+            count += values[c] <= limit
+        if count == 1:
+            return near[0]
         cdef const double* x = read_row(&self.rows, i, buffer)
         return closest(x, self.centers, self.rows.d, near, count, NULL)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ckmeans import _kernels
 from ckmeans.arrays import Array, Floats
 from ckmeans.points.table import Points
 from ckmeans.threads import Pool
@@ -37,7 +38,7 @@ def to_points(X: Any, sample_weight: Any, pool: Pool, max_memory: int | None) ->
     names = column_names(X)
     if is_sparse(X):
         check_shape(X.shape, "X")
-        values, dtype = _as_csr(X), X.dtype
+        values, dtype = _as_csr(X, pool), X.dtype
         size = values.data.nbytes + values.indices.nbytes
     else:
         values = _as_numbers(X, "X", names)
@@ -131,7 +132,7 @@ def _check_cell(value: Any, name: str, place: tuple[int, ...], names: Array | No
         raise kind(f"{name} holds {shown} at {where}, which is not a number ({error})") from None
 
 
-def _as_csr(X: Any) -> Any:
+def _as_csr(X: Any, pool: Pool) -> Any:
     if X.dtype.kind == "c":
         raise ValueError("Complex data not supported: X must hold real numbers")
     if X.shape[1] >= 2**31:
@@ -144,6 +145,11 @@ def _as_csr(X: Any) -> Any:
         return sys.modules["scipy.sparse"].csr_array(parts, shape=X.shape)
     data = np.require(X.data, np.float64, ["C", "A"])
     matrix = sys.modules["scipy.sparse"].csr_array((data, X.indices, X.indptr), shape=X.shape)
+    indices = matrix.indptr, matrix.indices
+    # Vectorisers leave a row's entries unsorted, and sorting takes longer than labelling.
+    is_plain = all(part.dtype == np.int32 and part.flags.carray for part in indices)
+    if is_plain and _kernels.entries.are_distinct(pool, *indices, X.shape[1]):
+        return matrix
     matrix.check_format(full_check=True)  # The kernels trust the indices.
     if not matrix.has_canonical_format:
         matrix = matrix.copy()

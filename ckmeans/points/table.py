@@ -42,7 +42,7 @@ class Summary:
 
 
 class Points:
-    """A NumPy array of any real type and layout, or a canonical float64 CSR array, never copied.
+    """A NumPy array of any real type and layout, or float64 CSR with no repeats, never copied.
 
     `weights` are the caller's divided by `weight_unit`; None means all ones. `memory` is the
     allowance in bytes for speed-ups, and `cache` holds those that outlive one assigner.
@@ -144,31 +144,23 @@ class Points:
         """Measure the columns. This checks that every value is usable."""
         summary: Summary | None = self.cache.get("summary")
         if summary is None:
-            summary = self._sparse_summary() if self.sparse else self._dense_summary()
-            self.cache["summary"] = summary
+            summary = self.cache["summary"] = self._measure()
         return summary
 
-    def _dense_summary(self) -> Summary:
-        columns, variance = _kernels.measures.columns(
-            self.pool, self.source, self.heaviest(), self.total_weight() or 1.0
-        )
+    def _measure(self) -> Summary:
+        weight = self.total_weight() or 1.0
+        if self.sparse:
+            columns = _kernels.entries.columns(self.source, weight)
+            costs = _kernels.measures.cluster_errors(self.pool, self.source, columns[2:], None)
+            variance = float(costs[0, 0]) / weight
+        else:
+            columns, variance = _kernels.measures.columns(
+                self.pool, self.source, self.heaviest(), weight
+            )
         summary = Summary(columns, max(variance, 0) / self.d)
         if not (variance < np.inf and summary.size <= LARGEST):
             self.reject()
         return summary
-
-    def _sparse_summary(self) -> Summary:
-        matrix = self.values if self.index is None else self.values[self.index]
-        if not np.abs(matrix.data).max(initial=0) <= LARGEST:
-            self.reject()
-        has_zero = np.bincount(matrix.indices, minlength=self.d) < self.n
-        low, high = np.where(has_zero, 0, np.inf), np.where(has_zero, 0, -np.inf)
-        np.minimum.at(low, matrix.indices, matrix.data)
-        np.maximum.at(high, matrix.indices, matrix.data)
-        weight = self.total_weight() or 1.0
-        mean = self.weigh(np.ones(self.n)) @ matrix / weight
-        variance = self.weigh(self.errors(mean[None])).sum() / weight / self.d
-        return Summary(np.array([low, high, mean]), variance)
 
     def reject(self) -> NoReturn:
         """Raise an error that names the first value which is not finite, or too large to square."""
