@@ -14,7 +14,18 @@ from setuptools.command.build_ext import build_ext
 KERNELS = Path("ckmeans/_kernels")
 SOURCES = sorted(KERNELS.glob("*.pyx"))
 # Modules without vector code are built once, for the baseline.
-PLAIN = {"cpu", "crew", "rows", "passes", "ruler", "distinct", "entries", "greedy", "line", "medians"}
+PLAIN = {
+    "cpu",
+    "crew",
+    "rows",
+    "passes",
+    "ruler",
+    "distinct",
+    "entries",
+    "greedy",
+    "line",
+    "medians",
+}
 
 CHECKED = bool(os.environ.get("CKMEANS_CHECKED"))  # For .ci/sanitize.
 

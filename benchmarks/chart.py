@@ -58,7 +58,7 @@ def draw(folder: Path, picture: Path) -> None:
     panels = figure.subplots(1, len(ratios), sharex=True, sharey=True)
     for axes, title in zip(panels, ratios, strict=True):
         draw_panel(axes, title, ratios[title])
-    ticks = [1, 3, 10, 30, 100, 300]
+    ticks = [1, 10, 100]
     panels[0].set_xscale("log")
     panels[0].set_xticks(ticks, [f"{tick}x" for tick in ticks])
     panels[0].set_xlim(0.9 * min(1, *values), 2.5 * max(1, *values))

@@ -83,6 +83,70 @@ def test_bounds_skip_rows_and_stay_right_over_a_long_run(isa, bits):
     assert kernel.rescans < len(X) / 10
 
 
+@settings(max_examples=int(os.environ.get("CKMEANS_EXAMPLES", 250)))
+@given(
+    kind=st.sampled_from(sorted(AWKWARD)),
+    n=st.sampled_from([1, 33, 700, 2500]),
+    d=st.sampled_from([1, 2, 5, 11, 40]),
+    k=st.sampled_from([1, 2, 7, 17, 70]),
+    coded=st.booleans(),
+    subset=st.booleans(),
+    seed=st.integers(0, 999),
+)
+def test_grouped_tiles_stay_right_in_every_pass(isa, kind, n, d, k, coded, subset, seed):
+    rng = np.random.default_rng(seed)
+    X = AWKWARD[kind](rng, n, d)
+    with Pool(2) as pool:
+        points = points_of(X, pool=pool)
+        if subset:
+            rows = rng.permutation(n)[: n // 2 + 1]
+            X, points = X[rows], points.take(rows)
+        # The smaller allowance has room for codes, but not always for float32.
+        memory = (len(X) + 32) * (2 * d + 16 + k) if seed % 3 == 0 else 1 << 30
+        kernel = _kernels.scan.GroupedScan(points.source, k, memory, coded)
+        centers, before = X[rng.integers(len(X), size=k)], -1
+        for turn in range(14):
+            if turn in (1, 9) and kernel.can_group:
+                kernel.group(np.argsort(kernel.labels))
+            if turn == seed % 30:
+                kernel.drop_codes()
+            moved, expected = kernel.run(pool, centers), reference.nearest(X, centers)
+            assert_array_equal(kernel.labels, expected)
+            assert moved == np.count_nonzero(before != expected)
+            centers, before = reference.means(X, expected, centers), expected
+            if turn in (5, 6):
+                centers[rng.integers(k)] = X[rng.integers(len(X))] * (1, 1e6, 1e25, 1)[seed % 4]
+    assert kernel.grouped or seed % 3 == 0
+
+
+@pytest.mark.parametrize("d", [6, 30])
+@pytest.mark.parametrize("offset", [0, 1e5])
+def test_a_centre_that_creeps_up_on_a_grouped_tile_is_noticed(isa, d, offset):
+    """Moving straight at a tight cluster leaves the triangle inequality no slack."""
+    rng = np.random.default_rng(d)
+    line = rng.normal(size=d)
+    X = np.outer(np.repeat([0, 10], 320) + rng.normal(size=640) * 1e-4, line) + offset
+    points = points_of(X)
+    kernel = _kernels.scan.GroupedScan(points.source, 3, 1 << 30, d > 10)
+    for turn, gap in enumerate([*np.geomspace(2, 1e-7, 60), 0, -1e-4, -0.1]):
+        if turn == 1:
+            kernel.group(np.argsort(kernel.labels))
+        centers = np.outer([-1 + gap / 2, 1 + gap / 2, 10], line) + offset
+        kernel.run(points.pool, centers)
+        assert_array_equal(kernel.labels, reference.nearest(X, centers))
+
+
+def test_a_long_scan_groups_its_tiles_and_skips_most_centres(isa):
+    X = reference.blobs(8000, 24, 40, spread=0.1)[0]
+    assigner, centers = pick(points_of(X), Space(), 60), X[:60].copy()
+    for _ in range(15):
+        assigner.assign(centers)
+        assert_array_equal(assigner.labels, reference.nearest(X, centers))
+        centers = assigner.update(centers)[0]
+    assert_allclose(centers, reference.means(X, assigner.labels, centers))
+    assert 0 < assigner.kernel.suspected < 8000 * 60 / 4
+
+
 @pytest.mark.parametrize("kind", sorted(AWKWARD))
 @pytest.mark.parametrize("d", [3, 40])
 def test_sparse_rows_get_the_dense_labels(isa, kind, d):

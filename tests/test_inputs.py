@@ -139,6 +139,29 @@ def test_a_bad_parameter_is_named(name, value):
         KMeans(**{name: value}).fit(X)
 
 
+@pytest.mark.parametrize("d", [30, 3000])
+def test_the_order_of_a_rows_entries_does_not_matter(isa, d):
+    tidy = sparse.csr_array(sparse.random(3000, d, density=8 / d, random_state=0))
+    rows = np.repeat(np.arange(3000), np.diff(tidy.indptr))
+    order = np.lexsort((np.random.default_rng(0).random(tidy.nnz), rows))
+    shuffled = sparse.csr_array((tidy.data[order], tidy.indices[order], tidy.indptr), tidy.shape)
+    start = np.array([tidy[part::12].mean(axis=0) for part in range(12)])
+    fits = [KMeans(12, init=start).fit(X) for X in (shuffled, tidy.toarray())]
+    np.testing.assert_array_equal(fits[0].labels_, fits[1].labels_)
+    np.testing.assert_allclose(fits[0].transform(shuffled), fits[1].transform(tidy.toarray()))
+    np.testing.assert_array_equal(shuffled.indices, tidy.indices[order])
+
+
+@pytest.mark.parametrize(
+    ("part", "value"), [("indices", -1), ("indices", 6), ("indptr", 99), ("indptr", -1)]
+)
+def test_corrupt_sparse_indices_are_refused(part, value):
+    matrix = sparse.csr_array(np.eye(6))
+    getattr(matrix, part)[2] = value
+    with pytest.raises(ValueError, match="ind"):
+        KMeans(2).fit(matrix)
+
+
 def test_a_sparse_matrix_is_not_tidied_in_place():
     parts = np.array([100, 100, 3], np.int8), np.array([1, 1, 0]), np.array([0, 3, 3])
     matrix = sparse.csr_array(parts, shape=(2, 2))

@@ -22,16 +22,18 @@ from .simd cimport (
     f_splat,
     f_sqrt,
     f_store,
+    f_sub,
     i_dot_16,
     i_load,
     i_pair,
     i_round,
     i_splat,
     i_store,
+    prefetch,
     vf,
     vi,
 )
-from .tiles cimport TILE, Leaders, rank, start_leaders
+from .tiles cimport TILE, Leaders, Verdict, rank, start_leaders
 
 
 cdef extern from *:
@@ -45,7 +47,7 @@ cdef enum:
 cdef struct Codebook:
     Py_ssize_t count
     Py_ssize_t words  # Pairs of columns. A coded tile has that many runs, then steps and squares.
-    int32_t* codes  # Word j of centre c is codes[j * count + c].
+    int32_t* codes  # Word j of centre c is codes[c * words + j].
     float* steps  # Times -2.
     float* squares
     float blur
@@ -66,7 +68,7 @@ cdef inline bint encode_centers(const Rows* rows, const double* centers, Codeboo
         inverse = SPAN / max(sqrt(length), 1e-15)
         for j in range(rows.d):
             value = rint((centers[c * rows.d + j] - rows.origin[j]) * rows.scale * inverse)
-            (<int16_t*>(book.codes + j // 2 * book.count + c))[j % 2] = <int16_t>value
+            (<int16_t*>(book.codes + c * book.words))[j] = <int16_t>value
             total += value * value
         book.steps[c], book.squares[c] = <float>(-2 / inverse), <float>(total / inverse / inverse)
     return True
@@ -103,58 +105,78 @@ cdef inline void encode_tile(const float* tile, Py_ssize_t d, int32_t* out) noex
 
 
 cdef inline void challenge_coded(
-    Leaders* lead, const int32_t* tile, const Codebook* book, Py_ssize_t first, int count
+    Leaders* lead, const int32_t* tile, const Codebook* book, Py_ssize_t first, int count,
+    const int32_t* picks, float* scores,
 ) noexcept nogil:
-    """Compare a tile with `count` centres: a constant up to 8, so that all stays in registers."""
+    """As `challenge`, for up to 8 centres. A score leaves out the row's own square.
+
+    With `picks`, `first` is 0 or 1: the half of the next tile to prefetch.
+    """
     cdef vi[8][2] total
+    cdef Py_ssize_t[8] ids
     cdef vi center
     cdef vf value
-    cdef const int32_t* column = book.codes + first
     cdef const float* steps = <const float*>tile + book.words * TILE
     cdef Py_ssize_t j
     cdef int c, v
     for c in range(count):
+        ids[c] = first + c if lead else picks[c]
         total[c][0] = total[c][1] = i_splat(0)
     for j in range(book.words):
+        if not lead:
+            prefetch(tile + (book.words + 2 + j) * TILE + first * LANES)
         for c in range(count):
-            center = i_splat(column[c])
+            center = i_splat((book.codes + ids[c] * book.words)[j])
             for v in range(2):
                 total[c][v] = i_dot_16(total[c][v], center, i_load(tile + j * TILE + v * LANES))
-        column += book.count
     for c in range(count):
         for v in range(2):
             value = f_mul(f_from_i(total[c][v]), f_load(steps + v * LANES))
-            value = f_fma(value, f_splat(book.steps[first + c]), f_splat(book.squares[first + c]))
-            rank(lead, v, value, <int32_t>(first + c))
+            value = f_fma(value, f_splat(book.steps[ids[c]]), f_splat(book.squares[ids[c]]))
+            if lead:
+                rank(lead, v, value, <int32_t>ids[c])
+            else:
+                f_store(scores + c * TILE + v * LANES, value)
 
 
-cdef inline unsigned screen_coded(
-    const int32_t* tile, const Codebook* book, int32_t* labels
+cdef inline unsigned judge_coded(
+    const Leaders* lead, const int32_t* tile, const Codebook* book, int32_t* labels,
+    Verdict* verdict,
 ) noexcept nogil:
-    """Write each lane's nearest centre, and return a bit for each lane left in doubt."""
+    """Write each lane's leader, and return a bit for each lane left in doubt."""
     cdef const float* steps = <const float*>tile + book.words * TILE
-    cdef Leaders lead
-    cdef vf square, slack, reach
-    cdef Py_ssize_t c = 0
+    cdef vf square, slack, reach, limit
     cdef unsigned sure = 0
     cdef int v
-    start_leaders(&lead)
-    while LANES == 16 and c + 8 <= book.count:  # Needs 32 registers.
-        challenge_coded(&lead, tile, book, c, 8)
-        c += 8
-    while c + 4 <= book.count:
-        challenge_coded(&lead, tile, book, c, 4)
-        c += 4
-    if book.count & 2:
-        challenge_coded(&lead, tile, book, c, 2)
-    if book.count & 1:
-        challenge_coded(&lead, tile, book, book.count - 1, 1)
     for v in range(2):
         square = f_load(steps + TILE + v * LANES)
         slack = f_fma(square, f_splat(SLACK), f_splat(1e-28))
         reach = f_sqrt(f_add(f_add(lead.best[v], square), slack))
         reach = f_mul(reach, f_splat(<float>1.00001 + <float>2.2 * book.blur))
         reach = f_fma(f_load(steps + v * LANES), f_splat(<float>(4.2 * SPAN) * book.blur), reach)
-        sure |= f_above(f_add(lead.second[v], square), f_fma(reach, reach, slack)) << (v * LANES)
+        limit = f_sub(f_fma(reach, reach, slack), square)
+        sure |= f_above(lead.second[v], limit) << (v * LANES)
         i_store(labels + v * LANES, lead.label[v])
+        if verdict:
+            f_store(verdict.limit + v * LANES, limit)
+            verdict.reach[v] = reach
     return ~sure
+
+
+cdef inline unsigned screen_coded(
+    const int32_t* tile, const Codebook* book, int32_t* labels
+) noexcept nogil:
+    cdef Leaders lead
+    cdef Py_ssize_t c = 0
+    start_leaders(&lead)
+    while LANES == 16 and c + 8 <= book.count:  # Needs 32 registers.
+        challenge_coded(&lead, tile, book, c, 8, NULL, NULL)
+        c += 8
+    while c + 4 <= book.count:
+        challenge_coded(&lead, tile, book, c, 4, NULL, NULL)
+        c += 4
+    if book.count & 2:
+        challenge_coded(&lead, tile, book, c, 2, NULL, NULL)
+    if book.count & 1:
+        challenge_coded(&lead, tile, book, book.count - 1, 1, NULL, NULL)
+    return judge_coded(&lead, tile, book, labels, NULL)

@@ -34,7 +34,7 @@ cdef class Pass(Job):
     cdef readonly Py_ssize_t passes
     cdef readonly Py_ssize_t rechecks
     cdef readonly Py_ssize_t rescans
-    cdef Py_ssize_t suspected
+    cdef readonly Py_ssize_t suspected
     cdef readonly bint failed
 
     cdef int prepare(self, Crew crew) except -1

@@ -38,6 +38,11 @@ cdef inline void expect_row(const Rows* rows, Py_ssize_t i) noexcept nogil:
         expect_bytes(address(rows, i), min(rows.d * rows.itemsize, 4096))
 
 
+cdef inline Py_ssize_t rows_ahead(const Rows* rows) noexcept nogil:
+    """Return how early to expect scattered rows, so that a few kilobytes are on their way."""
+    return min(1 + 1024 // rows.d, 16)
+
+
 cdef inline const double* read_row(const Rows* rows, Py_ssize_t i, double* buffer) noexcept nogil:
     """Return row i, in place if it is stored as float64 and otherwise in `buffer`."""
     cdef Py_ssize_t j, at = stored(rows, i)
@@ -69,7 +74,7 @@ cdef inline const double* read_rows(
     const Rows* rows, Py_ssize_t start, Py_ssize_t count, double* buffer
 ) noexcept nogil:
     """Return `count` rows one after another, in place or in `buffer`."""
-    cdef Py_ssize_t i, ahead = 12 if rows.d < 64 else 2
+    cdef Py_ssize_t i, ahead = rows_ahead(rows)
     if (
         rows.adjacent and rows.row_step == rows.d * rows.itemsize
         and not rows.index and not rows.factors

@@ -1,25 +1,40 @@
-"""Compare every row with every centre."""
+"""Compare rows with the centres, a tile of rows at a time."""
 
 cimport numpy as cnp
+from libc.math cimport sqrt
 from libc.stdint cimport int32_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
-from .buffers cimport allocate, carve
-from .coded_tiles cimport Codebook, encode_centers, encode_tile, screen_coded
+from .buffers cimport allocate, carve, sizes
+from .coded_tiles cimport (
+    Codebook,
+    challenge_coded,
+    encode_centers,
+    encode_tile,
+    judge_coded,
+    screen_coded,
+)
 from .crew cimport Crew
-from .exact cimport closest
-from .passes cimport Log, Pass, settle
-from .reading cimport copy_row, expect_row, read_row, read_rows
-from .rows cimport Source
-from .simd cimport LANES, bit_count, lowest_bit
+from .exact cimport closest, distance
+from .margins cimport list_due, renew_margins
+from .passes cimport Log, Pass, record, settle
+from .reading cimport copy_row, expect_bytes, expect_row, read_row, read_rows
+from .rows cimport Rows, Source
+from .simd cimport LANES, bit_count, f_load, lowest_bit, round_up
 from .tiles cimport (
     TILE,
     Candidates,
+    Leaders,
+    Verdict,
+    challenge,
     differing,
+    judge,
     pack_centers,
     pack_tile,
+    rank,
     recheck,
     screen,
+    start_leaders,
     tile_lanes,
 )
 
@@ -70,7 +85,7 @@ cdef class Scan(Pass):
         cdef Py_ssize_t d = self.rows.d
         self.every.count = self.every.stride = self.book.count = k
         self.every.values = <float*>allocate(self.memory, k * d * sizeof(float))
-        self.every.ids = <int32_t*>allocate(self.memory, k * sizeof(int32_t))
+        self.every.ids = <int32_t*>allocate(self.memory, 4 * round_up(k, LANES), True)
         if coded:
             self.book.words = (d + 1) // 2
             self.book.codes = <int32_t*>allocate(self.memory, 4 * k * (self.book.words + 2), True)
@@ -100,6 +115,17 @@ cdef class Scan(Pass):
         self.packing, self.packed = not self.packed, True
         return 0
 
+    cdef void pack(
+        self, const Rows* rows, Py_ssize_t start, Py_ssize_t count, double* buffer, float* spare,
+        float* tile,
+    ) noexcept nogil:
+        pack_tile(
+            rows, read_rows(rows, start, count, buffer), count, buffer,
+            spare if self.coded else tile,
+        )
+        if self.coded:
+            encode_tile(spare, rows.d, <int32_t*>tile)
+
     cdef void work(self, Py_ssize_t block, char* scratch) noexcept nogil:
         cdef Py_ssize_t count, d = self.rows.d, start = block * self.block_rows
         cdef Py_ssize_t stop = min(start + self.block_rows, self.rows.n)
@@ -116,12 +142,7 @@ cdef class Scan(Pass):
             count = min(<Py_ssize_t>TILE, stop - start)
             tile = self.tiles + start * self.height if start < self.kept_rows else <float*>scratch
             if self.packing or start >= self.kept_rows:
-                pack_tile(
-                    &self.rows, read_rows(&self.rows, start, count, buffer), count, buffer,
-                    spare if self.coded else tile,
-                )
-                if self.coded:
-                    encode_tile(spare, d, <int32_t*>tile)
+                self.pack(&self.rows, start, count, buffer, spare, tile)
             lanes = tile_lanes(count)
             if self.coded:
                 doubtful = screen_coded(<int32_t*>tile, &self.book, found) & lanes
@@ -163,3 +184,145 @@ cdef class Scan(Pass):
                 found[i] = recheck(&self.rows, doubts.rows[i], self.centers, &self.every, buffer)
             settle(log, self.label, doubts.rows[i], found[i])
         doubts.count = 0
+
+
+cdef class GroupedScan(Scan):
+    """A scan that can sort its tiles by label, and then skip the centres far from a whole tile.
+
+    `suspected` counts the pairs of a row and a centre that were compared.
+    """
+
+    cdef readonly bint grouped
+    cdef list group_memory
+    cdef Rows sorted
+    cdef const Py_ssize_t* order
+    cdef int32_t* sorted_labels
+    cdef Py_ssize_t padded_k
+    cdef float* margins
+    cdef float* steps
+    cdef double* previous
+
+    @property
+    def can_group(self):
+        """Say whether the rows have labels, and there is room for every tile and its margins."""
+        return self.passes > 0 and (
+            round_up(self.rows.n, TILE) // TILE * 4 * (TILE * self.height + round_up(self.k, LANES))
+            <= self.memory_size
+        )
+
+    def group(self, order):
+        """Take the rows in this order, a permutation, from the next pass on."""
+        cdef Py_ssize_t i, n = self.rows.n, k = self.k, d = self.rows.d
+        cdef Py_ssize_t* index
+        cdef list memory = [order]
+        if not self.can_group:
+            raise ValueError("grouping needs labels, and room for every tile")
+        self.sorted = self.rows
+        self.sorted.index = self.order = sizes(order, n)
+        self.group_memory, self.packed, self.grouped = memory, False, True
+        if self.rows.index:
+            self.sorted.index = index = <Py_ssize_t*>allocate(memory, n * sizeof(Py_ssize_t))
+            for i in range(n):
+                index[i] = self.rows.index[self.order[i]]
+        self.padded_k = round_up(k, LANES)
+        self.sorted_labels = <int32_t*>allocate(memory, 4 * self.kept_rows)
+        self.margins = <float*>allocate(memory, self.kept_rows // TILE * 4 * self.padded_k)
+        self.steps = <float*>allocate(memory, 4 * self.padded_k, True)
+        self.previous = <double*>allocate(memory, k * d * sizeof(double), True)
+        self.scratch_size = 4 * TILE * (d + 2) * sizeof(float) + 4 * (TILE + 2) * (k + 4 * LANES)
+
+    cdef int prepare(self, Crew crew) except -1:
+        cdef Py_ssize_t c, d = self.rows.d
+        cdef double step
+        Scan.prepare(self, crew)
+        if self.grouped and not self.can_group:  # Float32 tiles outgrew the room.
+            self.grouped, self.group_memory = False, []
+        if self.grouped:
+            for c in range(self.k):
+                step = sqrt(distance(self.centers + c * d, self.previous + c * d, d))
+                self.steps[c] = <float>min(step * self.rows.scale * 1.000001 + 1e-30, 1e30)
+            memcpy(self.previous, self.centers, self.k * d * sizeof(double))
+        return 0
+
+    cdef void work(self, Py_ssize_t block, char* scratch) noexcept nogil:
+        if not self.grouped:
+            Scan.work(self, block, scratch)
+            return
+        cdef Py_ssize_t i, count, n_due, d = self.rows.d, start = block * self.block_rows
+        cdef Py_ssize_t stop = min(start + self.block_rows, self.rows.n)
+        cdef double* buffer = <double*>carve(&scratch, TILE * d * sizeof(double))
+        cdef float* spare = <float*>carve(&scratch, TILE * d * sizeof(float))
+        cdef int32_t* due = <int32_t*>carve(&scratch, 4 * (self.k + LANES))
+        cdef float* margins
+        while start < stop:
+            count = min(<Py_ssize_t>TILE, stop - start)
+            margins = self.margins + start // TILE * self.padded_k
+            if self.packing:
+                self.pack(&self.sorted, start, count, buffer, spare, self.tile_at(start))
+                memset(margins, 0, 4 * self.padded_k)
+                for i in range(start, start + count):
+                    self.sorted_labels[i] = self.label[self.order[i]]
+            n_due = list_due(margins, self.steps, &self.every, due)
+            if n_due > 1 or self.packing:
+                self.compare(&self.logs[block], start, count, due, n_due, buffer, scratch)
+            start += TILE
+
+    cdef inline float* tile_at(self, Py_ssize_t start) noexcept nogil:
+        return self.tiles + start * self.height
+
+    cdef inline void compare(
+        self, Log* log, Py_ssize_t start, Py_ssize_t count, int32_t* due, Py_ssize_t n_due,
+        double* buffer, char* scratch,
+    ) noexcept nogil:
+        """Label a tile's rows among the centres that are due, and renew their margins."""
+        cdef int32_t* near = <int32_t*>carve(&scratch, 4 * self.k)
+        cdef float* scores = <float*>scratch
+        cdef const float* tile = self.tile_at(start)
+        cdef Py_ssize_t c, left, d = self.rows.d
+        cdef int32_t[TILE] found
+        cdef int32_t* old = self.sorted_labels + start
+        cdef Leaders lead
+        cdef Verdict verdict
+        cdef unsigned doubtful, lanes
+        cdef int lane
+        expect_bytes(self.order + start, 8 * count)
+        due[n_due] = due[n_due + 1] = due[n_due + 2] = 0
+        for c in range((n_due + 3) // 4):
+            if self.coded:
+                challenge_coded(
+                    NULL, <int32_t*>tile, &self.book, c & 1, 4, due + 4 * c, scores + 4 * c * TILE
+                )
+            else:
+                challenge(NULL, tile, d, &self.every, 0, 4, due + 4 * c, scores + 4 * c * TILE)
+        start_leaders(&lead)
+        for c in range(n_due):
+            rank(&lead, 0, f_load(scores + c * TILE), due[c])
+            rank(&lead, 1, f_load(scores + c * TILE + LANES), due[c])
+        if self.coded:
+            doubtful = judge_coded(&lead, <int32_t*>tile, &self.book, found, &verdict)
+        else:
+            doubtful = judge(&lead, tile, d, found, &verdict)
+        lanes = doubtful = doubtful & tile_lanes(count)
+        while lanes:
+            expect_row(&self.sorted, start + lowest_bit(lanes))
+            lanes &= lanes - 1
+        renew_margins(self.margins + start // TILE * self.padded_k, due, n_due, scores, &verdict)
+        log.suspected += n_due * count
+        lanes = doubtful | differing(found, old) & tile_lanes(count)
+        while lanes:
+            lane = lowest_bit(lanes)
+            lanes &= lanes - 1
+            if doubtful >> lane & 1:
+                left = 0
+                for c in range(n_due):
+                    near[left] = due[c]
+                    left += not scores[c * TILE + lane] > verdict.limit[lane]
+                found[lane] = closest(
+                    read_row(&self.sorted, start + lane, buffer), self.centers, d, near, left, NULL
+                )
+                log.rescans += self.coded
+                log.failed |= found[lane] < 0
+                if found[lane] < 0 or found[lane] == old[lane]:
+                    continue
+            record(log, self.label, self.order[start + lane], old[lane], found[lane])
+            old[lane] = found[lane]

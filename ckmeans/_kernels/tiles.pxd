@@ -21,6 +21,8 @@ from .simd cimport (
     f_max,
     f_min,
     f_splat,
+    f_sqrt,
+    f_store,
     f_sub,
     first_lanes,
     i_load,
@@ -55,6 +57,11 @@ cdef struct Leaders:
     vi[2] label
 
 
+cdef struct Verdict:  # For each lane: a centre past this distance, or this score, has lost.
+    vf[2] reach
+    float[TILE] limit
+
+
 cdef inline float relative_margin(Py_ssize_t d) noexcept nogil:
     return <float>((520.0 + 2 * d + 16) / 16777216)
 
@@ -80,6 +87,29 @@ cdef inline void pack_columns(
             tile[j * TILE + i] = <float>((values[i * d + j] - origin) * scale)
 
 
+cdef inline void pack_strips(
+    const Rows* rows, const double* values, int width, float* tile
+) noexcept nogil:
+    """Pack `width` columns at a time. The last strip may overlap the one before."""
+    cdef float[TILE * 8] strip
+    cdef double[8] origin
+    cdef Py_ssize_t part, first, d = rows.d
+    cdef double scale = rows.scale
+    cdef float* out
+    cdef int i, j
+    for part in range((d + width - 1) // width):
+        first = min(part * width, d - width)
+        out = tile + first * TILE
+        for j in range(width):
+            origin[j] = rows.origin[first + j]
+        for i in range(TILE):
+            for j in range(width):
+                strip[i * width + j] = <float>((values[i * d + first + j] - origin[j]) * scale)
+        for i in range(TILE):
+            for j in range(width):
+                out[j * TILE + i] = strip[i * width + j]
+
+
 cdef inline void pack_tile(
     const Rows* rows, const double* values, Py_ssize_t count, double* buffer, float* tile
 ) noexcept nogil:
@@ -99,8 +129,10 @@ cdef inline void pack_tile(
         pack_columns(rows, values, 3, tile)
     elif d == 4:
         pack_columns(rows, values, 4, tile)
+    elif d < 8:
+        pack_strips(rows, values, 4, tile)
     else:
-        pack_columns(rows, values, d, tile)
+        pack_strips(rows, values, 8, tile)
 
 
 cdef inline void start_leaders(Leaders* lead) noexcept nogil:
@@ -116,9 +148,12 @@ cdef inline void rank(Leaders* lead, int v, vf value, int32_t label) noexcept no
 
 cdef inline void challenge(
     Leaders* lead, const float* tile, Py_ssize_t d, const Candidates* among, Py_ssize_t first,
-    int count,
+    int count, const int32_t* picks, float* scores,
 ) noexcept nogil:
-    """Compare a tile with `count` candidates: a constant up to 4, so all stays in registers."""
+    """Compare a tile with `count` candidates: a constant up to 4, so all stays in registers.
+
+    They follow `first` and are ranked, or else they are `picks` and their scores are written.
+    """
     cdef vf[4][2] total
     cdef vf center, gap
     cdef const float* column = among.values + first
@@ -128,43 +163,57 @@ cdef inline void challenge(
         total[c][0] = total[c][1] = f_splat(0)
     for j in range(d):
         for c in range(count):
-            center = f_splat(column[c])
+            center = f_splat(column[c if lead else picks[c]])
             for v in range(2):
                 gap = f_sub(f_load(tile + j * TILE + v * LANES), center)
                 total[c][v] = f_fma(gap, gap, total[c][v])
         column += among.stride
     for c in range(count):
         for v in range(2):
-            rank(lead, v, total[c][v], among.ids[first + c])
+            if lead:
+                rank(lead, v, total[c][v], among.ids[first + c])
+            else:
+                f_store(scores + c * TILE + v * LANES, total[c][v])
+
+
+cdef inline unsigned judge(
+    const Leaders* lead, const float* tile, Py_ssize_t d, int32_t* labels, Verdict* verdict
+) noexcept nogil:
+    """Write each lane's leader, and return a bit for each lane left in doubt."""
+    cdef vf[2] length
+    cdef vf x
+    cdef Py_ssize_t j
+    cdef unsigned sure = 0
+    cdef int v
+    length[0] = length[1] = f_splat(0)
+    for j in range(d):
+        for v in range(2):
+            x = f_load(tile + j * TILE + v * LANES)
+            length[v] = f_fma(x, x, length[v])
+    for v in range(2):
+        x = f_fma(length[v], f_splat(LENGTH_MARGIN), f_splat(UNDERFLOW_MARGIN))
+        x = f_fma(lead.best[v], f_splat(1 + relative_margin(d)), x)
+        sure |= f_above(lead.second[v], x) << (v * LANES)
+        i_store(labels + v * LANES, lead.label[v])
+        if verdict:
+            f_store(verdict.limit + v * LANES, x)
+            verdict.reach[v] = f_sqrt(x)
+    return ~sure
 
 
 cdef inline unsigned screen_width(
     const float* tile, Py_ssize_t d, const Candidates* among, int32_t* labels
 ) noexcept nogil:
     cdef Leaders lead
-    cdef vf[2] margin
-    cdef vf x
-    cdef Py_ssize_t j, c
-    cdef unsigned sure = 0
-    cdef int v
+    cdef Py_ssize_t c
     start_leaders(&lead)
-    margin[0] = margin[1] = f_splat(0)
-    for j in range(d):
-        for v in range(2):
-            x = f_load(tile + j * TILE + v * LANES)
-            margin[v] = f_fma(x, x, margin[v])
     for c in range(among.count // 4):
-        challenge(&lead, tile, d, among, 4 * c, 4)
+        challenge(&lead, tile, d, among, 4 * c, 4, NULL, NULL)
     if among.count & 2:
-        challenge(&lead, tile, d, among, among.count & ~3, 2)
+        challenge(&lead, tile, d, among, among.count & ~3, 2, NULL, NULL)
     if among.count & 1:
-        challenge(&lead, tile, d, among, among.count - 1, 1)
-    for v in range(2):
-        x = f_fma(margin[v], f_splat(LENGTH_MARGIN), f_splat(UNDERFLOW_MARGIN))
-        x = f_fma(lead.best[v], f_splat(1 + relative_margin(d)), x)
-        sure |= f_above(lead.second[v], x) << (v * LANES)
-        i_store(labels + v * LANES, lead.label[v])
-    return ~sure
+        challenge(&lead, tile, d, among, among.count - 1, 1, NULL, NULL)
+    return judge(&lead, tile, d, labels, NULL)
 
 
 cdef inline unsigned screen(

@@ -18,6 +18,7 @@ from .reading cimport (
     expect_row,
     read_row,
     read_rows,
+    rows_ahead,
     weight_of,
 )
 from .rows cimport Rows, Source
@@ -30,9 +31,6 @@ cdef enum:  # The columns that follow a cluster's d sums.
     COUNT  # Of rows with positive weight; exact, unlike the weight.
     GONE  # The squared sizes of the terms taken away, whose rounding error stays behind.
     EXTRA
-
-cdef enum:
-    AHEAD = 16
 
 
 cdef inline void add_dense(
@@ -243,7 +241,7 @@ cdef class Totals(Job):
         double* buffer,
     ) noexcept nogil:
         """Apply the moves, or add the rows, from `start` to `stop` for clusters `low` to `high`."""
-        cdef Py_ssize_t i, j, d = self.rows.d, ahead = AHEAD if d < 64 else 1
+        cdef Py_ssize_t i, j, d = self.rows.d, ahead = rows_ahead(&self.rows)
         cdef Move move
         cdef Entries row
         cdef const double* x = NULL
@@ -255,7 +253,7 @@ cdef class Totals(Job):
                 move = self.moves[i]
             else:
                 move.row, move.old, move.new = i, -1, self.labels[i]
-            if i + ahead < stop and self.shares == 1:
+            if i + ahead < stop and (self.shares == 1 or d < 256):
                 expect_row(&self.rows, self.moves[i + ahead].row if self.moves else i + ahead)
             weight = weight_of(&self.rows, move.row)
             if not (weight > 0 and (low <= move.old < high or low <= move.new < high)):

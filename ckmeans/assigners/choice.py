@@ -42,7 +42,7 @@ def pick(
     elif algorithm == "elkan" or _bounds_pay(points, k, reused):
         return BoundsAssigner(points, space, k, reused, algorithm != "lloyd")
     else:
-        return ScanAssigner(points, space, k, reused)
+        return ScanAssigner(points, space, k, reused, algorithm != "lloyd")
     return MeanAssigner(points, space, k, kernel)
 
 
@@ -90,12 +90,11 @@ def _bounds_pay(points: Points, k: int, reused: bool) -> bool:
     n, d = points.n, points.d
     if not reused:
         return d >= 200 or k * (d - 16) >= 20_000
-    return (
-        k * (d - 16) >= 5500
-        or (d >= 80 and k >= 24)
-        or d >= 256
-        or (d >= 48 and n * d > points.memory)
-    )
+    if d >= 176:
+        return k >= 24 or d >= 256 or n * d > points.memory
+    if n * (2 * d + 8 + k / 4) <= points.memory and n >= 2000:  # A scan can group its tiles.
+        return False
+    return k * (d - 16) >= 5500 or (d >= 80 and k >= 24) or (d >= 48 and n * d > points.memory)
 
 
 def _depth(n: int, k: int) -> int:

@@ -60,9 +60,13 @@ def rules_for(model: Any, dtype: Any) -> Rules:
 
 def check_rows(n: int, k: int, has_weight: bool) -> None:
     if k > n:
-        raise ValueError(f"too few rows for {k} clusters: n_samples={n} should be >= n_clusters={k}")
+        raise ValueError(
+            f"too few rows for {k} clusters: n_samples={n} should be >= n_clusters={k}"
+        )
     if not has_weight:
-        raise ValueError("nothing to cluster: every sample weight is zero, or every row under cosine")
+        raise ValueError(
+            "nothing to cluster: every sample weight is zero, or every row under cosine"
+        )
 
 
 @contextlib.contextmanager

@@ -95,9 +95,7 @@ def check_shape(shape: tuple[int, ...], name: str) -> None:
 def _as_numbers(X: Any, name: str, names: Array | None) -> Array:
     if _is_a(X, "numpy.ma", "MaskedArray"):
         X = X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan) if X.mask.any() else X.data
-    kinds = (
-        list(X.dtypes) if _is_a(X, "pandas", "DataFrame") else []
-    )
+    kinds = list(X.dtypes) if _is_a(X, "pandas", "DataFrame") else []
     if kinds and all(kind.kind in "biuf" for kind in kinds):  # Else pandas may go through objects.
         if all(isinstance(kind, np.dtype) for kind in kinds):
             return np.asarray(X, np.result_type(*set(kinds)))
