@@ -59,7 +59,7 @@ SUITES = {
         f"Up to {ITERATIONS} iterations from one start, in float32. A ratio of 0.83 means that the "
         "automatic choice took 20% longer than the best forced one.",
         ratio="Best forced over auto",
-        repeat_seconds=0.06,
+        repeat_seconds=0.15,
         internal=True,
     ),
 }

@@ -4,9 +4,9 @@ A tile's margin for a centre is a lower bound on how much farther that centre is
 rows, than the row's own. It shrinks by the two centres' steps, and while it is positive the centre
 is skipped. A centre that may own a row has the margin -inf.
 
-Both screens give each lane a reach, and a limit: the score of a centre at that reach. A centre whose
-score is m above the limit is at least 0.99 * (sqrt(reach^2 + m) - reach) farther than the nearest,
-which is least for the tile's least m and longest reach.
+Both screens give each lane a reach, and a limit: the score of a centre at that reach. A centre
+whose score is m above the limit is at least 0.99 * (sqrt(reach^2 + m) - reach) farther than the
+nearest, which is least for the tile's least m and longest reach.
 """
 
 from libc.math cimport INFINITY, fabsf, sqrtf

@@ -8,7 +8,7 @@ from libc.string cimport memset
 from .buffers cimport allocate, carve
 from .crew cimport Crew
 from .exact cimport NARROW_SPARSE, Square, closest, set_square, sparse_distance
-from .passes cimport Log, Pass, settle
+from .passes cimport Pass, settle
 from .reading cimport Entries, entries_of, read_row
 from .rows cimport Source
 from .ruler cimport BATCH, Ruler, lowest, position_of

@@ -5,6 +5,8 @@ The crossovers come from `python -m benchmarks sweep`.
 
 from __future__ import annotations
 
+from math import inf
+
 import numpy as np
 
 from ckmeans import _kernels
@@ -91,7 +93,7 @@ def _bounds_pay(points: Points, k: int, reused: bool) -> bool:
     if not reused:
         return d >= 200 or k * (d - 16) >= 20_000
     if d >= 176:
-        return k >= 24 or d >= 256 or n * d > points.memory
+        return k >= 24 or d >= 512 or n * d > min(4e6 if d >= 256 else inf, points.memory)
     if n * (2 * d + 8 + k / 4) <= points.memory and n >= 2000:  # A scan can group its tiles.
         return False
     return k * (d - 16) >= 5500 or (d >= 80 and k >= 24) or (d >= 48 and n * d > points.memory)
