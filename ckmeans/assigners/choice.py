@@ -94,8 +94,8 @@ def _bounds_pay(points: Points, k: int, reused: bool) -> bool:
         return d >= 200 or k * (d - 16) >= 20_000
     if d >= 176:
         return k >= 24 or d >= 512 or n * d > min(4e6 if d >= 256 else inf, points.memory)
-    if n * (2 * d + 8 + k / 4) <= points.memory and n >= 2000:  # A scan can group its tiles.
-        return False
+    if n >= 2000 and k * d < 200_000 and n * (2 * d + 8 + k / 4) <= points.memory:
+        return False  # A scan can group its tiles.
     return k * (d - 16) >= 5500 or (d >= 80 and k >= 24) or (d >= 48 and n * d > points.memory)
 
 
