@@ -18,7 +18,7 @@ from .crew cimport Crew
 from .exact cimport closest, distance
 from .margins cimport list_due, renew_margins
 from .passes cimport Log, Pass, record, settle
-from .reading cimport copy_row, expect_bytes, expect_row, read_row, read_rows
+from .reading cimport copy_row, expect_bytes, expect_row, read_row
 from .rows cimport Rows, Source
 from .simd cimport LANES, bit_count, f_load, lowest_bit, round_up
 from .tiles cimport (
@@ -30,6 +30,7 @@ from .tiles cimport (
     differing,
     judge,
     pack_centers,
+    pack_rows,
     pack_tile,
     rank,
     recheck,
@@ -119,10 +120,7 @@ cdef class Scan(Pass):
         self, const Rows* rows, Py_ssize_t start, Py_ssize_t count, double* buffer, float* spare,
         float* tile,
     ) noexcept nogil:
-        pack_tile(
-            rows, read_rows(rows, start, count, buffer), count, buffer,
-            spare if self.coded else tile,
-        )
+        pack_rows(rows, start, count, buffer, spare if self.coded else tile)
         if self.coded:
             encode_tile(spare, rows.d, <int32_t*>tile)
 

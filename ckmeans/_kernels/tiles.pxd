@@ -7,11 +7,13 @@ computed square exceeds best * (1 + relative_margin(d)) + |x|^2 * LENGTH_MARGIN 
 Overflow and NaN fail that test, so such rows are settled exactly too.
 """
 
+cimport numpy as cnp
+from cython cimport floating
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
 from .exact cimport closest
-from .reading cimport read_row
+from .reading cimport address, expect_bytes, is_plain, read_row, read_rows
 from .rows cimport Rows
 from .simd cimport (
     LANES,
@@ -88,7 +90,7 @@ cdef inline void pack_columns(
 
 
 cdef inline void pack_strips(
-    const Rows* rows, const double* values, int width, float* tile
+    const Rows* rows, const floating* values, int width, float* tile
 ) noexcept nogil:
     """Pack `width` columns at a time. The last strip may overlap the one before."""
     cdef float[TILE * 8] strip
@@ -100,6 +102,7 @@ cdef inline void pack_strips(
     for part in range((d + width - 1) // width):
         first = min(part * width, d - width)
         out = tile + first * TILE
+        expect_bytes(values + TILE * (d + first), TILE * width * sizeof(floating))  # The next tile.
         for j in range(width):
             origin[j] = rows.origin[first + j]
         for i in range(TILE):
@@ -133,6 +136,19 @@ cdef inline void pack_tile(
         pack_strips(rows, values, 4, tile)
     else:
         pack_strips(rows, values, 8, tile)
+
+
+cdef inline void pack_rows(
+    const Rows* rows, Py_ssize_t start, Py_ssize_t count, double* buffer, float* tile
+) noexcept nogil:
+    """Read `count` rows into a tile. A run of float32 rows needs no copy in `buffer`."""
+    if (
+        count == TILE and rows.d >= 8 and is_plain(rows, cnp.NPY_FLOAT32)
+        and rows.row_step == 4 * rows.d and not rows.index
+    ):
+        pack_strips(rows, <const float*>address(rows, start), 8, tile)
+    else:
+        pack_tile(rows, read_rows(rows, start, count, buffer), count, buffer, tile)
 
 
 cdef inline void start_leaders(Leaders* lead) noexcept nogil:

@@ -91,7 +91,7 @@ def _bounds_pay(points: Points, k: int, reused: bool) -> bool:
     """Taking rows one at a time wins when each needs much arithmetic, or tiles do not fit."""
     n, d = points.n, points.d
     if not reused:
-        return d >= 200 or k * (d - 16) >= 20_000
+        return d >= 256 or k * (d - 16) >= 20_000
     if d >= 176:
         return k >= 24 or d >= 512 or n * d > min(4e6 if d >= 256 else inf, points.memory)
     if n >= 2000 and k * d < 200_000 and n * (2 * d + 8 + k / 4) <= points.memory:

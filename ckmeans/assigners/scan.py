@@ -16,7 +16,7 @@ class ScanAssigner(MeanAssigner):
 
     def __init__(self, points: Points, space: Space, k: int, reused: bool, bounded: bool) -> None:
         n, d, memory = points.n, points.d, points.memory if reused else 0
-        coded = 10 <= d <= 10_000 and (reused or k >= 16)
+        coded = 10 <= d <= 10_000 and (reused or k >= 12)
         kernel = _kernels.scan.GroupedScan(points.source, k, memory, coded)
         super().__init__(points, space, k, kernel)
         # What sorting costs, in centres compared with every row. With few, it never pays back.
