@@ -92,7 +92,7 @@ BUILDERS: dict[str, Callable[[], Any]] = {
     "cities": lambda: sources.city_columns("latitude", "longitude"),
     "flights": lambda: sources.nyc_columns("flights.csv.zip", FLIGHT_COLUMNS),
     "fashion": lambda: sources.fashion_images().astype(np.float32),
-    # Data held out from tuning.
+    # Other kinds of data.
     "patches": lambda: _patches("camera", (8, 8), 100_000),
     "color_patches": lambda: _patches("coffee", (3, 3, 3), 200_000),
     "pca_scores": _fashion_scores,
@@ -103,6 +103,15 @@ BUILDERS: dict[str, Callable[[], Any]] = {
     "noise4": partial(noise, 200_000, 4, "float64"),
     "noise32": partial(noise, 100_000, 32),
     "noise256": partial(noise, 20_000, 256),
+    # Data held out from tuning.
+    "digits": lambda: sources.pypi_module("sklearn.datasets", "scikit-learn").load_digits().data,
+    "grass": lambda: _patches("grass", (5, 5), 150_000),
+    "galaxies": lambda: _pixels("hubble_deep_field").astype(np.float64),
+    "thumbnails": lambda: load("fashion").reshape(-1, 14, 2, 14, 2).mean((2, 4)).reshape(-1, 196),
+    "verbs": lambda: sources.embed(sources.wordnet_definitions("verb")),
+    "delays": lambda: sources.nyc_columns("flights.csv.zip", "dep_delay arr_delay air_time hour"),
+    "skewed": lambda: np.exp(noise(300_000, 12, "float64")),
+    "uniform": lambda: np.random.default_rng(0).random((50_000, 100), np.float32),
     # Inputs for particular interfaces.
     "populations": lambda: sources.city_columns("population").ravel(),
     "iris": lambda: sources.pypi_module("sklearn.datasets", "scikit-learn").load_iris().data,

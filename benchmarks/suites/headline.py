@@ -1,4 +1,4 @@
-"""The main jobs on the eight pairs of workload and k, and on data held out from tuning."""
+"""The main jobs on the eight pairs of workload and k, and Lloyd's loop on other data."""
 
 from collections.abc import Callable
 from functools import partial
@@ -22,7 +22,7 @@ HEADLINE = [
     ("fashion", 256),
     ("glosses", 1024),
 ]
-HELD_OUT = [
+VARIED = [
     ("patches", 200),
     ("color_patches", 32),
     ("pca_scores", 64),
@@ -31,6 +31,16 @@ HELD_OUT = [
     ("noise4", 64),
     ("noise32", 50),
     ("noise256", 100),
+]
+HELD_OUT = [  # Nothing is tuned on these. One that guides a change moves to VARIED.
+    ("digits", 10),
+    ("grass", 128),
+    ("galaxies", 16),
+    ("thumbnails", 40),
+    ("verbs", 50),
+    ("delays", 30),
+    ("skewed", 20),
+    ("uniform", 500),
 ]
 SEEDS = 3
 
@@ -120,6 +130,12 @@ BISECTING = {n: entries.fit(n, "BisectingKMeans", assess=sse_of_leaves) for n in
 SUITES = {
     "lloyd": Suite(
         "25 iterations from one start", partial(workload_cases, HEADLINE, LLOYD), LLOYD_NOTE
+    ),
+    "varied": Suite(
+        "25 iterations on other kinds of data",
+        partial(workload_cases, VARIED, LLOYD),
+        LLOYD_NOTE,
+        repeat_seconds=0.5,
     ),
     "heldout": Suite(
         "25 iterations on held-out data",
