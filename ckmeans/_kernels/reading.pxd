@@ -16,6 +16,10 @@ cdef inline double weight_of(const Rows* rows, Py_ssize_t i) noexcept nogil:
     return rows.weights[i] if rows.weights else 1.0
 
 
+cdef inline double factor_of(const Rows* rows, Py_ssize_t i) noexcept nogil:
+    return rows.factors[stored(rows, i)] if rows.factors else 1.0
+
+
 cdef inline const char* address(const Rows* rows, Py_ssize_t i) noexcept nogil:
     return rows.data + stored(rows, i) * rows.row_step
 
@@ -36,6 +40,8 @@ cdef inline void expect_row(const Rows* rows, Py_ssize_t i) noexcept nogil:
     """Start fetching a row that will soon be read."""
     if rows.adjacent:
         expect_bytes(address(rows, i), min(rows.d * rows.itemsize, 4096))
+    if rows.factors:
+        prefetch(rows.factors + stored(rows, i))
 
 
 cdef inline Py_ssize_t rows_ahead(const Rows* rows) noexcept nogil:
@@ -46,7 +52,6 @@ cdef inline Py_ssize_t rows_ahead(const Rows* rows) noexcept nogil:
 cdef inline const double* read_row(const Rows* rows, Py_ssize_t i, double* buffer) noexcept nogil:
     """Return row i, in place if it is stored as float64 and otherwise in `buffer`."""
     cdef Py_ssize_t j, at = stored(rows, i)
-    cdef double factor
     if is_plain(rows, cnp.NPY_FLOAT64):
         return <const double*>address(rows, i)
     if rows.starts:
@@ -54,11 +59,7 @@ cdef inline const double* read_row(const Rows* rows, Py_ssize_t i, double* buffe
         for j in range(rows.starts[at], rows.starts[at + 1]):
             buffer[rows.columns[j]] = (<const double*>rows.data)[j]
         return buffer
-    rows.widen(rows, address(rows, i), rows.d, buffer)
-    if rows.factors:
-        factor = rows.factors[at]
-        for j in range(rows.d):
-            buffer[j] *= factor
+    rows.widen(rows, address(rows, i), rows.d, factor_of(rows, i), buffer)
     return buffer
 
 
@@ -74,14 +75,15 @@ cdef inline const double* read_rows(
     const Rows* rows, Py_ssize_t start, Py_ssize_t count, double* buffer
 ) noexcept nogil:
     """Return `count` rows one after another, in place or in `buffer`."""
-    cdef Py_ssize_t i, ahead = rows_ahead(rows)
-    if (
-        rows.adjacent and rows.row_step == rows.d * rows.itemsize
-        and not rows.index and not rows.factors
-    ):
-        if rows.kind == cnp.NPY_FLOAT64:
+    cdef Py_ssize_t i, d = rows.d, ahead = rows_ahead(rows)
+    if rows.adjacent and rows.row_step == d * rows.itemsize and not rows.index:
+        if is_plain(rows, cnp.NPY_FLOAT64):
             return <const double*>address(rows, start)
-        rows.widen(rows, address(rows, start), count * rows.d, buffer)
+        if rows.factors:
+            for i in range(start, start + count):
+                rows.widen(rows, address(rows, i), d, rows.factors[i], buffer + (i - start) * d)
+        else:
+            rows.widen(rows, address(rows, start), count * d, 1, buffer)
         if rows.d >= 32 and start + 2 * count <= rows.n:  # Memory need not idle while we compute.
             expect_bytes(address(rows, start + count), count * rows.row_step)
         return buffer

@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t
 
-ctypedef void (*Widen)(const void* rows, const char*, Py_ssize_t, double*) noexcept nogil
+ctypedef void (*Widen)(const void* rows, const char*, Py_ssize_t, double, double*) noexcept nogil
 
 
 cdef struct Rows:
@@ -12,7 +12,7 @@ cdef struct Rows:
     Py_ssize_t column_step
     int kind  # NumPy's type number.
     int itemsize
-    Widen widen  # Converts a run of values, column_step apart.
+    Widen widen  # Converts a run of values, column_step apart, and multiplies them.
     bint swapped
     bint adjacent  # A row's values are native, aligned and next to each other.
     const Py_ssize_t* starts  # With `columns`, the CSR structure. NULL for dense rows.

@@ -33,29 +33,31 @@ cdef inline double from_half(uint16_t half) noexcept nogil:
 
 
 cdef void widen(
-    const Rows* rows, const number* start, Py_ssize_t count, own_doubles out
+    const Rows* rows, const number* start, Py_ssize_t count, double factor, own_doubles out
 ) noexcept nogil:
     cdef Py_ssize_t j, step = rows.column_step
     cdef size_t byte
     cdef number value = 0
     cdef bint half = sizeof(number) == 2 and rows.kind == cnp.NPY_FLOAT16
     if count < 4 and rows.adjacent and not half:  # Too short for a vector loop's set-up.
-        out[0], out[count // 2], out[count - 1] = start[0], start[count // 2], start[count - 1]
+        out[0] = <double>start[0] * factor
+        out[count // 2] = <double>start[count // 2] * factor
+        out[count - 1] = <double>start[count - 1] * factor
     elif rows.adjacent and half:
         for j in range(count):
-            out[j] = from_half(<uint16_t>start[j])
+            out[j] = from_half(<uint16_t>start[j]) * factor
     elif rows.adjacent:
         for j in range(count):
-            out[j] = <double>start[j]
+            out[j] = <double>start[j] * factor
     elif not rows.swapped:
         for j in range(count):
             memcpy(&value, <const char*>start + j * step, sizeof(number))
-            out[j] = from_half(<uint16_t>value) if half else <double>value
+            out[j] = (from_half(<uint16_t>value) if half else <double>value) * factor
     else:
         for j in range(count):
             for byte in range(sizeof(number)):
                 (<char*>&value)[sizeof(number) - 1 - byte] = (<const char*>start + j * step)[byte]
-            out[j] = from_half(<uint16_t>value) if half else <double>value
+            out[j] = (from_half(<uint16_t>value) if half else <double>value) * factor
 
 
 cdef Widen widener(dtype) noexcept:
