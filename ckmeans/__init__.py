@@ -6,15 +6,15 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from ckmeans._kernels import instruction_set
-from ckmeans.estimators.bisecting import BisectingKMeans
-from ckmeans.estimators.choice import choose_k
 from ckmeans.estimators.kmeans import KMeans, k_means, kmeans_plusplus
-from ckmeans.estimators.minibatch import MiniBatchKMeans
 from ckmeans.exceptions import ChoiceWarning, ConvergenceWarning, NotFittedError
 from ckmeans.metrics import Metric
 
 if TYPE_CHECKING:
     from ckmeans import plot as plot
+    from ckmeans.estimators.bisecting import BisectingKMeans
+    from ckmeans.estimators.choice import choose_k
+    from ckmeans.estimators.minibatch import MiniBatchKMeans
     from ckmeans.loading import load
     from ckmeans.tables.numeric import load_points
     from ckmeans.tables.reading import read_table
@@ -40,7 +40,10 @@ __all__ = [
 ]
 
 _MODULE_OF = {
+    "BisectingKMeans": "estimators.bisecting",
+    "MiniBatchKMeans": "estimators.minibatch",
     "Segmenter": "tables.segmenter",
+    "choose_k": "estimators.choice",
     "load": "loading",
     "load_points": "tables.numeric",
     "read_table": "tables.reading",
@@ -48,9 +51,14 @@ _MODULE_OF = {
 
 
 def __getattr__(name: str) -> Any:
-    """Import the file and plot layers on first use, which keeps `import ckmeans` quick."""
+    """Import all but `KMeans` on first use, which keeps `import ckmeans` quick."""
     if name == "plot":
         return importlib.import_module("ckmeans.plot")
     if name in _MODULE_OF:
-        return getattr(importlib.import_module(f"ckmeans.{_MODULE_OF[name]}"), name)
+        globals()[name] = getattr(importlib.import_module(f"ckmeans.{_MODULE_OF[name]}"), name)
+        return globals()[name]
     raise AttributeError(f"module 'ckmeans' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__, "plot"})

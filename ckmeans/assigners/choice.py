@@ -15,7 +15,7 @@ from ckmeans.arrays import Floats, Labels
 from ckmeans.assigners.base import LocalAssigner, MeanAssigner
 from ckmeans.assigners.bounds import BoundsAssigner
 from ckmeans.assigners.others import CustomAssigner, ManhattanAssigner
-from ckmeans.assigners.scan import ScanAssigner
+from ckmeans.assigners.scan import scanner
 from ckmeans.metrics import CustomSpace, ManhattanSpace, Space
 from ckmeans.points import Points
 
@@ -44,7 +44,7 @@ def pick(
     elif algorithm == "elkan" or _bounds_pay(points, k, reused):
         return BoundsAssigner(points, space, k, reused, algorithm != "lloyd")
     else:
-        return ScanAssigner(points, space, k, reused, algorithm != "lloyd")
+        return scanner(points, space, k, reused, algorithm != "lloyd")
     return MeanAssigner(points, space, k, kernel)
 
 

@@ -5,22 +5,32 @@ from __future__ import annotations
 from math import inf
 
 from ckmeans import _kernels
+from ckmeans._kernels.passes import Pass
 from ckmeans.arrays import Floats
 from ckmeans.assigners.base import MeanAssigner
 from ckmeans.metrics import Space
 from ckmeans.points import Points
 
 
-class ScanAssigner(MeanAssigner):
+def scanner(points: Points, space: Space, k: int, reused: bool, bounded: bool) -> MeanAssigner:
+    n, d = points.n, points.d
+    coded = 10 <= d <= 10_000 and (reused or k >= 12)
+    kernel = _kernels.scan.GroupedScan(points.source, k, points.memory if reused else 0, coded)
+    if bounded and n >= 2000 and k >= 8 + 250 / d:  # With fewer, sorting never pays back.
+        return _Watched(points, space, k, kernel, 1.5 * k + 40 + 800 / d)
+    if coded:
+        return _Watched(points, space, k, kernel, inf)
+    return MeanAssigner(points, space, k, kernel)
+
+
+class _Watched(MeanAssigner):
+    """Adjusts a scan by its counted work. A sort costs `price` centres compared with every row."""
+
     kernel: _kernels.scan.GroupedScan
 
-    def __init__(self, points: Points, space: Space, k: int, reused: bool, bounded: bool) -> None:
-        n, d, memory = points.n, points.d, points.memory if reused else 0
-        coded = 10 <= d <= 10_000 and (reused or k >= 12)
-        kernel = _kernels.scan.GroupedScan(points.source, k, memory, coded)
+    def __init__(self, points: Points, space: Space, k: int, kernel: Pass, price: float) -> None:
         super().__init__(points, space, k, kernel)
-        # What sorting costs, in centres compared with every row. With few, it never pays back.
-        self._price = 1.5 * k + 40 + 800 / d if bounded and n >= 2000 and k >= 8 + 250 / d else inf
+        self._price = price
         self._compared, self._moved = 0.0, 0  # Since the last sort.
 
     def assign(self, centers: Floats) -> int:
