@@ -39,7 +39,7 @@ PLANE_SETS = ("gr666", "u1060", "pcb3038", "d15112")
 TABLE_SETS = ("glass", "image_segmentation", "page_blocks", "pendigit")
 LARGE_SETS = [("letter", 26), ("pla85900", 25), ("skin_segmentation", 25)]
 REAL_SETS = [(name, k) for name in PLANE_SETS + TABLE_SETS for k in (10, 50)] + LARGE_SETS
-REAL_SEEDS = 3
+REAL_SEEDS = 10
 RECORD_TOLERANCE = 1e-5  # Records are printed to between five and seven digits.
 
 
