@@ -30,14 +30,17 @@ def as_row_blocks(X: Any) -> Any:
 class _Visit:
     """Calls a function on one partition's Points. It keeps nothing, so a worker may be lost."""
 
+    __name__ = "ckmeans"  # Dask would otherwise name each task by printing its arrays.
+
     function: Callable[..., Any]
+    shared: tuple[Any, ...]  # As a task of its own, it would add a round trip to every pass.
     n_threads: int
     max_memory: int | None
 
-    def __call__(self, number: int, block: Any, weights: Any, shared: tuple[Any, ...]) -> Any:
+    def __call__(self, number: int, block: Any, weights: Any) -> Any:
         if block.shape[0] == 0:
             return None
-        shared = copy.deepcopy(shared)  # Arrays can arrive unaligned, which kernels refuse.
+        shared = copy.deepcopy(self.shared)  # Arrays can arrive unaligned, which kernels refuse.
         with Pool(self.n_threads) as pool:
             try:
                 points = to_points(block, weights, pool, self.max_memory)
@@ -61,11 +64,10 @@ class Partitions:
 
     def map(self, function: Callable[..., _Result], *shared: Any) -> list[_Result]:
         """Return `function(points, partition_number, *shared)` for each partition that has rows."""
-        delayed = self._dask.delayed
-        visit = delayed(_Visit(function, *self._limits), traverse=False, pure=False)
-        arguments = delayed(shared, traverse=False, pure=False)
+        visit = _Visit(function, shared, *self._limits)
+        call = self._dask.delayed(visit, traverse=False, pure=False)
         pairs = enumerate(zip(self._blocks, self._weights, strict=True))
-        tasks = [visit(number, block, weights, arguments) for number, (block, weights) in pairs]
+        tasks = [call(number, block, weights) for number, (block, weights) in pairs]
         results = self._dask.compute(*tasks, optimize_graph=False)
         return [result for result in results if result is not None]
 
