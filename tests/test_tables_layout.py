@@ -106,6 +106,7 @@ def test_the_numbered_header_of_pandas_is_not_a_point(written):
         ("150 4\n1 2 3 4\n5 6 7 8\n", "line 1 has 2 cells"),
         ('x,y\n1,"2\n3,4\n5,6\n', "line 2 opens a quote"),
         ("x\ty\n1,234\t1\n2,345\t2\n", "could be 1234 or 1.234"),
+        (";age;pay\n;41;950\n;30;28.000\n", "'pay' has '28.000', which could be 28 or 28000"),
         ("height\n1,5\n2,25\n", "one number or two"),
         ("x,y\n5%,1\n0.05,2\n", "mixes units"),
         ("x,y\n1.5kg,1\n2.5kg,2\n", "'1.5kg' in line 2"),
@@ -123,6 +124,10 @@ def test_a_fault_or_doubt_is_named(written, text, message):
     [
         ("x\ty\n1,234\t1\n", {"decimal": ","}, [[1.234, 1]]),
         ("x\ty\n1,234\t1\n", {"decimal": "."}, [[1234, 1]]),
+        ("age;pay\n30;28.000\n", {"decimal": ","}, [[30, 28000]]),
+        ("age;pay\n30;28.000\n", {"decimal": "."}, [[30, 28]]),
+        ("age;pay\n30,5;28.000\n", {}, [[30.5, 28000]]),
+        ("age;pay\n30.5;28.000\n", {}, [[30.5, 28]]),
         ("height\n1,5\n2,25\n", {"decimal": ","}, [[1.5], [2.25]]),
         ("Title\n1,5\n2,25\n", {"delimiter": ","}, [[1, 5], [2, 25]]),
         ("10,20\n1,2\n", {"header": True}, [[1, 2]]),

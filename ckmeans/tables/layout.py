@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from ckmeans.tables.cells import count, is_number, is_word, proven_decimal, quote
+from ckmeans.tables.cells import count, is_number, is_word, parse_number, proven_decimal, quote
 from ckmeans.tables.records import SPACES, Record, commonest_width
 
 SAMPLE_ROWS = 200
@@ -31,6 +31,7 @@ class Layout:
     width: int
     least_width: int  # Cells past this are empty in the sample, so a row may leave them out.
     decimal: str | None  # If the sample proves it.
+    unclear: dict[int, str]  # For a column, a cell such as 28.000 whose point may mark thousands.
     notes: list[str]
 
     def rows(self, records: Iterable[Record]) -> Iterator[Record]:
@@ -96,7 +97,11 @@ def find_layout(sample: list[Record], delimiter: str | None, header: bool | None
         notes.append(f"No column names were found, so line {first_line} was read as data.")
     names = heading and [re.sub(r"^# (?!of )", "", heading.cells[0]), *heading.cells[1:]]
     decimal = proven_decimal(cells[i] for _, cells in data for i in numeric[:50])
-    return Layout(names or None, first_line, width, least_width, decimal, notes)
+    unclear = {}
+    if delimiter == ";" and decimal is None:  # The delimiter hints at decimal commas.
+        pointed = ((i, cells[i]) for _, cells in data[::-1] for i in numeric if "." in cells[i])
+        unclear = {i: cell for i, cell in pointed if parse_number(cell, ",") is not None}
+    return Layout(names or None, first_line, width, least_width, decimal, unclear, notes)
 
 
 def _filled_width(cells: list[str]) -> int:

@@ -30,6 +30,7 @@ class Table:
     locate: Callable[[int], str]  # Tells a person where a row is.
     decimal: str | None = None  # What the file as a whole, or the caller, says.
     decimal_is_given: bool = False
+    unclear: dict[str, str] = field(default_factory=dict)  # As in Layout, by name.
     delimiter: str | None = None
     missing: tuple[str, ...] = ()  # The caller's own marks for a missing value.
     notes: list[str] = field(default_factory=list)
@@ -122,14 +123,16 @@ def laid_out_table(
         line = next(islice(layout.rows(records()), row, None)).line
         return f"line {line} (data row {row + 1})"
 
+    names, unclear = unique_names(header), {} if decimal else layout.unclear
     return Table(
-        columns=dict(zip(unique_names(header), columns, strict=True)),
+        columns=dict(zip(names, columns, strict=True)),
         header=layout.header and header,
         n_rows=n_rows,
         rows=lambda: (cells[kept] for _, cells in islice(layout.rows(records()), n_rows)),
         locate=locate,
         decimal=decimal,
         decimal_is_given=options.decimal is not None,
+        unclear={names[i - kept.start]: cell for i, cell in unclear.items()},
         delimiter=delimiter,
         missing=options.missing,
         notes=notes,

@@ -73,6 +73,8 @@ def read_numbers(table: Table, name: str) -> Numbers:
     column = table.columns[name]
     values = column.plain_numbers(table.decimal or ".")
     numbers = _parse_cells(table, column.cells()) if values is None else Numbers(values)
+    if name in table.unclear:
+        numbers.doubt = _two_readings(table.unclear[name])
     marks = [parse_number(mark, table.decimal or ".") for mark in table.missing]
     if marks:
         is_marked = np.isin(numbers.values, [mark for mark in marks if mark is not None])
@@ -148,13 +150,19 @@ def _decimal_mark(table: Table, cells: list[str]) -> tuple[str, str]:
         # A spreadsheet saves with semicolons just where the comma is the decimal mark.
         return mark or ("," if table.delimiter == ";" else "."), ""
     for cell in cells:
-        whole, fraction = parse_number(cell, "."), parse_number(cell, ",")
-        if "," in cell and whole is not None and fraction is not None:
-            return ".", (
-                f"has {quote(cell)}, which could be {whole:g} or {fraction:g}: "
-                "set decimal to '.' or ','"
-            )
+        if "," in cell and (doubt := _two_readings(cell)):
+            return ".", doubt
     return ".", ""
+
+
+def _two_readings(cell: str) -> str:
+    with_point, with_comma = parse_number(cell, "."), parse_number(cell, ",")
+    if with_point is None or with_comma is None:
+        return ""
+    return (
+        f"has {quote(cell)}, which could be {with_point:g} or {with_comma:g}: "
+        "set decimal to '.' or ','"
+    )
 
 
 def _mixed_units(cells: list[str]) -> str:
