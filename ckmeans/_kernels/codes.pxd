@@ -24,6 +24,7 @@ from .simd cimport (
     f_add,
     f_fma,
     f_from_i,
+    f_greatest,
     f_least,
     f_load,
     f_max,
@@ -31,7 +32,6 @@ from .simd cimport (
     f_mul,
     f_splat,
     f_store,
-    f_sub,
     f_total,
     i_add,
     i_dot_8,
@@ -208,7 +208,7 @@ cdef inline void encode(
         return
     # |q| < 2 ** 15.5 keeps every dot product within 32 bits.
     cdef float step = max(
-        -f_least(f_sub(f_splat(0), f_max(peak[0], peak[1]))) / (127 if eight else 32767),
+        f_greatest(f_max(peak[0], peak[1])) / (127 if eight else 32767),
         length / (46000 - sqrtf(<float>d)),
     )
     cdef vf inverse = f_splat(1 / step)

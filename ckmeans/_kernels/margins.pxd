@@ -17,6 +17,7 @@ from .simd cimport (
     bit_count,
     f_above,
     f_add,
+    f_greatest,
     f_keep,
     f_least,
     f_load,
@@ -59,8 +60,7 @@ cdef inline void renew_margins(
     const Verdict* verdict,
 ) noexcept nogil:
     cdef vf far = f_splat(1e15), first = f_load(verdict.limit), last = f_load(verdict.limit + LANES)
-    cdef vf longest = f_max(verdict.reach[0], verdict.reach[1])
-    cdef float above, margin, reach = -f_least(f_sub(f_splat(0), longest))
+    cdef float above, margin, reach = f_greatest(f_max(verdict.reach[0], verdict.reach[1]))
     cdef Py_ssize_t c
     # A lane that has overflowed keeps every centre due.
     cdef unsigned finite = f_above(far, verdict.reach[0]) & f_above(far, verdict.reach[1])

@@ -29,6 +29,11 @@ cdef inline bint is_plain(const Rows* rows, int kind) noexcept nogil:
     return rows.kind == kind and rows.adjacent and not rows.factors
 
 
+cdef inline bint is_run(const Rows* rows) noexcept nogil:
+    """Say whether the rows lie in order in one C array."""
+    return rows.adjacent and rows.row_step == rows.d * rows.itemsize and not rows.index
+
+
 cdef inline void expect_bytes(const void* start, Py_ssize_t size) noexcept nogil:
     cdef Py_ssize_t line
     for line in range((size + 63) // 64):
@@ -76,7 +81,7 @@ cdef inline const double* read_rows(
 ) noexcept nogil:
     """Return `count` rows one after another, in place or in `buffer`."""
     cdef Py_ssize_t i, d = rows.d, ahead = rows_ahead(rows)
-    if rows.adjacent and rows.row_step == d * rows.itemsize and not rows.index:
+    if is_run(rows):
         if is_plain(rows, cnp.NPY_FLOAT64):
             return <const double*>address(rows, start)
         if rows.factors:

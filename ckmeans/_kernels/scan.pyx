@@ -66,6 +66,10 @@ cdef struct Doubts:  # Rows that their codes did not settle, waiting to fill a f
     Py_ssize_t[TILE] rows
 
 
+cdef inline Py_ssize_t tile_scratch(Py_ssize_t d) noexcept:
+    return 4 * TILE * (d + 2) * sizeof(float)
+
+
 cdef class Scan(Pass):
     """Tiles of float32, or of 16-bit codes. As many as fit in `memory` bytes are kept.
 
@@ -76,7 +80,7 @@ cdef class Scan(Pass):
     cdef Codebook book
     cdef readonly bint coded
     cdef bint packed, packing
-    cdef Py_ssize_t memory_size, height, kept_rows
+    cdef Py_ssize_t memory_size, height, kept_rows, padded_k
     cdef list tile_memory
     cdef float* tiles
 
@@ -86,14 +90,15 @@ cdef class Scan(Pass):
         cdef Py_ssize_t d = self.rows.d
         self.every.count = self.every.stride = self.book.count = k
         self.every.values = <float*>allocate(self.memory, k * d * sizeof(float))
-        self.every.ids = <int32_t*>allocate(self.memory, 4 * round_up(k, LANES), True)
+        self.padded_k = round_up(k, LANES)
+        self.every.ids = <int32_t*>allocate(self.memory, 4 * self.padded_k, True)
         if coded:
             self.book.words = (d + 1) // 2
             self.book.codes = <int32_t*>allocate(self.memory, 4 * k * (self.book.words + 2), True)
             self.book.steps = <float*>self.book.codes + k * self.book.words
             self.book.squares = self.book.steps + k
         self.cut(self.rows.n, 1 + d / 2.0 + k * (d + 3) / (2.0 * LANES), 256, TILE)
-        self.scratch_size = 4 * TILE * (d + 2) * sizeof(float)
+        self.scratch_size = tile_scratch(d)
         self.memory_size = memory
         self.lay_out(coded)
 
@@ -115,6 +120,9 @@ cdef class Scan(Pass):
             self.lay_out(False)
         self.packing, self.packed = not self.packed, True
         return 0
+
+    cdef inline float* tile_at(self, Py_ssize_t start) noexcept nogil:
+        return self.tiles + start * self.height
 
     cdef void pack(
         self, const Rows* rows, Py_ssize_t start, Py_ssize_t count, double* buffer, float* spare,
@@ -138,7 +146,7 @@ cdef class Scan(Pass):
         doubts.count = 0
         while start < stop:
             count = min(<Py_ssize_t>TILE, stop - start)
-            tile = self.tiles + start * self.height if start < self.kept_rows else <float*>scratch
+            tile = self.tile_at(start) if start < self.kept_rows else <float*>scratch
             if self.packing or start >= self.kept_rows:
                 self.pack(&self.rows, start, count, buffer, spare, tile)
             lanes = tile_lanes(count)
@@ -187,7 +195,8 @@ cdef class Scan(Pass):
 cdef class GroupedScan(Scan):
     """A scan that can sort its tiles by label, and then skip the centres far from a whole tile.
 
-    `suspected` counts the pairs of a row and a centre that were compared.
+    `suspected` counts the pairs of a row and a centre that were compared. While it is grouped,
+    `rescans` counts every row that codes left in doubt.
     """
 
     cdef readonly bint grouped
@@ -195,7 +204,6 @@ cdef class GroupedScan(Scan):
     cdef Rows sorted
     cdef const Py_ssize_t* order
     cdef int32_t* sorted_labels
-    cdef Py_ssize_t padded_k
     cdef float* margins
     cdef float* steps
     cdef double* previous
@@ -204,7 +212,7 @@ cdef class GroupedScan(Scan):
     def can_group(self):
         """Say whether the rows have labels, and there is room for every tile and its margins."""
         return self.passes > 0 and (
-            round_up(self.rows.n, TILE) // TILE * 4 * (TILE * self.height + round_up(self.k, LANES))
+            round_up(self.rows.n, TILE) // TILE * 4 * (TILE * self.height + self.padded_k)
             <= self.memory_size
         )
 
@@ -222,12 +230,11 @@ cdef class GroupedScan(Scan):
             self.sorted.index = index = <Py_ssize_t*>allocate(memory, n * sizeof(Py_ssize_t))
             for i in range(n):
                 index[i] = self.rows.index[self.order[i]]
-        self.padded_k = round_up(k, LANES)
         self.sorted_labels = <int32_t*>allocate(memory, 4 * self.kept_rows)
         self.margins = <float*>allocate(memory, self.kept_rows // TILE * 4 * self.padded_k)
         self.steps = <float*>allocate(memory, 4 * self.padded_k, True)
         self.previous = <double*>allocate(memory, k * d * sizeof(double), True)
-        self.scratch_size = 4 * TILE * (d + 2) * sizeof(float) + 4 * (TILE + 2) * (k + 4 * LANES)
+        self.scratch_size = tile_scratch(d) + 4 * (TILE + 2) * (k + 4 * LANES)
 
     cdef int prepare(self, Crew crew) except -1:
         cdef Py_ssize_t c, d = self.rows.d
@@ -254,7 +261,7 @@ cdef class GroupedScan(Scan):
         cdef float* margins
         while start < stop:
             count = min(<Py_ssize_t>TILE, stop - start)
-            margins = self.margins + start // TILE * self.padded_k
+            margins = self.margins_at(start)
             if self.packing:
                 self.pack(&self.sorted, start, count, buffer, spare, self.tile_at(start))
                 memset(margins, 0, 4 * self.padded_k)
@@ -265,8 +272,8 @@ cdef class GroupedScan(Scan):
                 self.compare(&self.logs[block], start, count, due, n_due, buffer, scratch)
             start += TILE
 
-    cdef inline float* tile_at(self, Py_ssize_t start) noexcept nogil:
-        return self.tiles + start * self.height
+    cdef inline float* margins_at(self, Py_ssize_t start) noexcept nogil:
+        return self.margins + start // TILE * self.padded_k
 
     cdef inline void compare(
         self, Log* log, Py_ssize_t start, Py_ssize_t count, int32_t* due, Py_ssize_t n_due,
@@ -304,7 +311,7 @@ cdef class GroupedScan(Scan):
         while lanes:
             expect_row(&self.sorted, start + lowest_bit(lanes))
             lanes &= lanes - 1
-        renew_margins(self.margins + start // TILE * self.padded_k, due, n_due, scores, &verdict)
+        renew_margins(self.margins_at(start), due, n_due, scores, &verdict)
         log.suspected += n_due * count
         lanes = doubtful | differing(found, old) & tile_lanes(count)
         while lanes:

@@ -78,6 +78,10 @@ cdef extern from "simd.h" nogil:
     void permit(void*, size_t)
 
 
+cdef inline float f_greatest(vf values) noexcept nogil:
+    return -f_least(f_sub(f_splat(0), values))
+
+
 cdef inline unsigned first_lanes(Py_ssize_t count) noexcept nogil:
     """Return the bits of the first `count` lanes, or of all lanes if there are fewer."""
     return (1u << min(count, <Py_ssize_t>LANES)) - 1

@@ -13,7 +13,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
 from .exact cimport closest
-from .reading cimport address, expect_bytes, is_plain, read_row, read_rows
+from .reading cimport address, expect_bytes, is_plain, is_run, read_row, read_rows
 from .rows cimport Rows
 from .simd cimport (
     LANES,
@@ -142,10 +142,7 @@ cdef inline void pack_rows(
     const Rows* rows, Py_ssize_t start, Py_ssize_t count, double* buffer, float* tile
 ) noexcept nogil:
     """Read `count` rows into a tile. A run of float32 rows needs no copy in `buffer`."""
-    if (
-        count == TILE and rows.d >= 8 and is_plain(rows, cnp.NPY_FLOAT32)
-        and rows.row_step == 4 * rows.d and not rows.index
-    ):
+    if count == TILE and rows.d >= 8 and is_run(rows) and is_plain(rows, cnp.NPY_FLOAT32):
         pack_strips(rows, <const float*>address(rows, start), 8, tile)
     else:
         pack_tile(rows, read_rows(rows, start, count, buffer), count, buffer, tile)

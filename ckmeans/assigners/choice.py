@@ -5,8 +5,6 @@ The crossovers come from `python -m benchmarks sweep`.
 
 from __future__ import annotations
 
-from math import inf
-
 import numpy as np
 
 from ckmeans import _kernels
@@ -15,7 +13,7 @@ from ckmeans.arrays import Floats, Labels
 from ckmeans.assigners.base import LocalAssigner, MeanAssigner
 from ckmeans.assigners.bounds import BoundsAssigner
 from ckmeans.assigners.others import CustomAssigner, ManhattanAssigner
-from ckmeans.assigners.scan import scanner
+from ckmeans.assigners.scan import FEWEST_TO_GROUP, scanner
 from ckmeans.metrics import CustomSpace, ManhattanSpace, Space
 from ckmeans.points import Points
 
@@ -93,8 +91,8 @@ def _bounds_pay(points: Points, k: int, reused: bool) -> bool:
     if not reused:
         return d >= 256 or k * (d - 16) >= 20_000
     if d >= 176:
-        return k >= 24 or d >= 512 or n * d > min(4e6 if d >= 256 else inf, points.memory)
-    if n >= 2000 and k * d < 200_000 and n * (2 * d + 8 + k / 4) <= points.memory:
+        return k >= 24 or d >= 512 or (d >= 256 and n * d > 4e6) or n * d > points.memory
+    if n >= FEWEST_TO_GROUP and k * d < 200_000 and n * (2 * d + 8 + k / 4) <= points.memory:
         return False  # A scan can group its tiles.
     return k * (d - 16) >= 5500 or (d >= 80 and k >= 24) or (d >= 48 and n * d > points.memory)
 

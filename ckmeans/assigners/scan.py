@@ -11,16 +11,17 @@ from ckmeans.assigners.base import MeanAssigner
 from ckmeans.metrics import Space
 from ckmeans.points import Points
 
+FEWEST_TO_GROUP = 2000  # Rows.
+
 
 def scanner(points: Points, space: Space, k: int, reused: bool, bounded: bool) -> MeanAssigner:
     n, d = points.n, points.d
     coded = 10 <= d <= 10_000 and (reused or k >= 12)
     kernel = _kernels.scan.GroupedScan(points.source, k, points.memory if reused else 0, coded)
-    if bounded and n >= 2000 and k >= 8 + 250 / d:  # With fewer, sorting never pays back.
-        return _Watched(points, space, k, kernel, 1.5 * k + 40 + 800 / d)
-    if coded:
-        return _Watched(points, space, k, kernel, inf)
-    return MeanAssigner(points, space, k, kernel)
+    may_group = bounded and n >= FEWEST_TO_GROUP and k >= 8 + 250 / d  # Else it never pays back.
+    if not (may_group or coded):
+        return MeanAssigner(points, space, k, kernel)
+    return _Watched(points, space, k, kernel, 1.5 * k + 40 + 800 / d if may_group else inf)
 
 
 class _Watched(MeanAssigner):
