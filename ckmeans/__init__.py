@@ -15,10 +15,10 @@ if TYPE_CHECKING:
     from ckmeans.estimators.bisecting import BisectingKMeans
     from ckmeans.estimators.choice import choose_k
     from ckmeans.estimators.minibatch import MiniBatchKMeans
+    from ckmeans.io.numeric import load_points
+    from ckmeans.io.reading import read_table
     from ckmeans.loading import load
-    from ckmeans.tables.numeric import load_points
-    from ckmeans.tables.reading import read_table
-    from ckmeans.tables.segmenter import Segmenter
+    from ckmeans.segment.segmenter import Segmenter
 
 __version__ = "0.1.0"
 __all__ = [
@@ -42,11 +42,11 @@ __all__ = [
 _MODULE_OF = {
     "BisectingKMeans": "estimators.bisecting",
     "MiniBatchKMeans": "estimators.minibatch",
-    "Segmenter": "tables.segmenter",
+    "Segmenter": "segment.segmenter",
     "choose_k": "estimators.choice",
     "load": "loading",
-    "load_points": "tables.numeric",
-    "read_table": "tables.reading",
+    "load_points": "io.numeric",
+    "read_table": "io.reading",
 }
 
 

@@ -15,10 +15,10 @@ _MODULE_OF_CLASS = {
     "KMeans": "estimators.kmeans",
     "BisectingKMeans": "estimators.bisecting",
     "MiniBatchKMeans": "estimators.minibatch",
-    "Segmenter": "tables.segmenter",
-    "NumberFeature": "tables.features",
-    "TextFeature": "tables.features",
-    "Decision": "tables.selection",
+    "Segmenter": "segment.segmenter",
+    "NumberFeature": "segment.features",
+    "TextFeature": "segment.features",
+    "Decision": "segment.selection",
 }
 
 

@@ -7,8 +7,8 @@ import ckmeans
 
 LAYERS = [
     *["arrays", "atomic", "extras", "exceptions", "progress", "_kernels", "threads", "points"],
-    *["metrics", "assigners", "algorithms", "estimators", "tables", "loading", "plot", "cli"],
-    "__main__",
+    *["metrics", "assigners", "algorithms", "estimators", "io", "segment", "loading", "plot"],
+    *["cli", "__main__"],
 ]
 
 

@@ -7,10 +7,10 @@ import random
 import numpy as np
 import pytest
 
-from ckmeans.tables.files import naming, open_table
-from ckmeans.tables.options import ReadOptions
-from ckmeans.tables.text import parse_with_numpy
-from ckmeans.tables.values import read_numbers
+from ckmeans.io.files import naming, open_table
+from ckmeans.io.options import ReadOptions
+from ckmeans.io.text import parse_with_numpy
+from ckmeans.io.values import read_numbers
 
 WORDS = ["red", "New York", "Lee, Ann", "a;b", "Zürich", 'the "one"', "#ff0000", "x|y", "Flat 3"]
 NAMES = ["age", "net income", "height (cm)", "score", "q1", "größe", "lat", "weight, kg"]
@@ -113,7 +113,7 @@ def test_fast_parsers_agree_with_the_plain_one_on_damaged_files(tmp_path, parser
     shortcut = parse_with_numpy
     if parser == "arrow":
         pytest.importorskip("pyarrow")
-        from ckmeans.tables.arrow import parse_with_arrow as shortcut
+        from ckmeans.io.arrow import parse_with_arrow as shortcut
     path = tmp_path / "table.txt"
     for seed in range(300):
         rng = random.Random(seed)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from ckmeans import load_points
-from ckmeans.tables.cells import parse_number
+from ckmeans.io.cells import parse_number
 
 POINTS = [[1.5, -2.25], [1200.0, 4.0], [0.125, 6.5]]
 

@@ -17,12 +17,12 @@ from ckmeans.estimators.bisecting import BisectingKMeans
 from ckmeans.estimators.choice import choose_k
 from ckmeans.estimators.kmeans import KMeans
 from ckmeans.exceptions import ChoiceWarning
-from ckmeans.tables.cells import count
-from ckmeans.tables.files import naming, open_table
-from ckmeans.tables.numeric import complete_numbers, coordinate_names, open_numbers, read_points
-from ckmeans.tables.options import ReadOptions
-from ckmeans.tables.table import Table
-from ckmeans.tables.values import cite
+from ckmeans.io.cells import count
+from ckmeans.io.files import naming, open_table
+from ckmeans.io.numeric import complete_numbers, coordinate_names, open_numbers, read_points
+from ckmeans.io.options import ReadOptions
+from ckmeans.io.table import Table
+from ckmeans.io.values import cite
 
 _LONGITUDE = re.compile(r"(^|[\W_])(lon|lng|long|longitude)($|[\W_])", re.IGNORECASE)
 
@@ -52,7 +52,7 @@ def fit(arguments: Namespace) -> None:
 
 
 def segment(arguments: Namespace) -> None:
-    from ckmeans.tables.segmenter import Segmenter
+    from ckmeans.segment.segmenter import Segmenter
 
     outputs.check(arguments)
     with naming(arguments.file), warnings.catch_warnings():

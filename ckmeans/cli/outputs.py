@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 
 from ckmeans.atomic import atomic_write
 from ckmeans.extras import require
-from ckmeans.tables.cells import TypedCell, answer_key
-from ckmeans.tables.files import PARQUET_SUFFIXES, UNREADABLE_SUFFIXES, suffix_of
-from ckmeans.tables.table import RESULT_COLUMNS, Table
-from ckmeans.tables.workbook import check_sheet_size, write_workbook
+from ckmeans.io.cells import TypedCell, answer_key
+from ckmeans.io.files import PARQUET_SUFFIXES, UNREADABLE_SUFFIXES, suffix_of
+from ckmeans.io.table import RESULT_COLUMNS, Table
+from ckmeans.io.workbook import check_sheet_size, write_workbook
 
 _NOT_FOR_LABELS = (*UNREADABLE_SUFFIXES, *PARQUET_SUFFIXES, ".npy", ".gz", ".xlsm")
 _PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")

@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ckmeans.tables.cells import count, shorten
-from ckmeans.tables.profile import Trait, format_number, notable
+from ckmeans.io.cells import count, shorten
+from ckmeans.segment.profile import Trait, format_number, notable
 
 if TYPE_CHECKING:
-    from ckmeans.tables.segmenter import Segmenter
+    from ckmeans.segment.segmenter import Segmenter
 
 Summary = dict[str, Any]
 _LINE_WIDTH = 100
@@ -148,7 +148,7 @@ def segment_text(model: Segmenter) -> str:
 
 def _other_k(model: Segmenter) -> list[str]:
     """The best-separated groups are often few and broad, so point to the next best that are not."""
-    from ckmeans.tables.segmenter import CRITERION
+    from ckmeans.segment.segmenter import CRITERION
 
     scores = model.k_scores_
     if scores is None or not (is_larger := scores["k"] > model.n_clusters_).any():

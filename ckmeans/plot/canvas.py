@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ckmeans.extras import require
-from ckmeans.tables.cells import shorten, tidy
+from ckmeans.io.cells import shorten, tidy
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ckmeans.plot.canvas import axes_or_new, literal
-from ckmeans.tables.features import NumberFeature
-from ckmeans.tables.profile import format_number
+from ckmeans.segment.features import NumberFeature
+from ckmeans.segment.profile import format_number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ckmeans.extras import require
+from ckmeans.io.columns import Floats, Indices
 from ckmeans.plot.canvas import axes_or_new, literal
-from ckmeans.tables.columns import Floats, Indices
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ckmeans.plot.canvas import axes_or_new
-from ckmeans.tables.segmenter import CRITERION
+from ckmeans.segment.segmenter import CRITERION
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ckmeans.tables.columns import Floats, Indices
-from ckmeans.tables.values import Answers
+from ckmeans.io.columns import Floats, Indices
+from ckmeans.io.values import Answers
 
 MOST_CATEGORIES = 52
 MISSING_LABEL, OTHER_LABEL = "(missing)", "(other)"

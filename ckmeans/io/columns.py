@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ckmeans.tables.cells import TypedCell
+from ckmeans.io.cells import TypedCell
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.integer[Any]]

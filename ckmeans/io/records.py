@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ckmeans.tables.cells import is_number
+from ckmeans.io.cells import is_number
 
 SPACES = " "  # As a delimiter: any run of spaces and tabs.
 NO_DELIMITER = "\x1f"

@@ -10,11 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ckmeans.tables.cells import count, is_date, quote
-from ckmeans.tables.columns import Floats
-from ckmeans.tables.features import MOST_CATEGORIES, NumberFeature, TextFeature, Variable
-from ckmeans.tables.table import Table, listing
-from ckmeans.tables.values import (
+from ckmeans.io.cells import count, is_date, quote
+from ckmeans.io.columns import Floats
+from ckmeans.io.table import Table, listing
+from ckmeans.io.values import (
     Answers,
     Numbers,
     checked,
@@ -22,6 +21,7 @@ from ckmeans.tables.values import (
     read_answers,
     read_numbers,
 )
+from ckmeans.segment.features import MOST_CATEGORIES, NumberFeature, TextFeature, Variable
 
 NUMBER, CATEGORY, LEFT_OUT = "number", "category", "left out"
 _IDENTIFIER_NAME = re.compile(

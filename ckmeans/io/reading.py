@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ckmeans.extras import require
-from ckmeans.tables.files import FilePath, naming, open_table
-from ckmeans.tables.options import ReadOptions, as_names
-from ckmeans.tables.table import Table
-from ckmeans.tables.values import checked, mixture_note, read_answers, read_numbers
+from ckmeans.io.files import FilePath, naming, open_table
+from ckmeans.io.options import ReadOptions, as_names
+from ckmeans.io.table import Table
+from ckmeans.io.values import checked, mixture_note, read_answers, read_numbers
 
 if TYPE_CHECKING:
     import pandas

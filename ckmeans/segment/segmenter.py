@@ -16,15 +16,15 @@ from ckmeans.estimators.choice import choose_k
 from ckmeans.estimators.kmeans import KMeans
 from ckmeans.estimators.parameters import whole_or_none
 from ckmeans.extras import require
-from ckmeans.tables.cells import count, quote
-from ckmeans.tables.features import Feature, NumberFeature, TextFeature, Variable, encode
-from ckmeans.tables.files import naming, open_table
-from ckmeans.tables.frames import table_of_frame
-from ckmeans.tables.options import ReadOptions, as_names
-from ckmeans.tables.profile import Trait, notable, summarise, trait, typical
-from ckmeans.tables.selection import select
-from ckmeans.tables.table import Table, unique_names
-from ckmeans.tables.values import Answers, checked, read_answers, read_numbers
+from ckmeans.io.cells import count, quote
+from ckmeans.io.files import naming, open_table
+from ckmeans.io.frames import table_of_frame
+from ckmeans.io.options import ReadOptions, as_names
+from ckmeans.io.table import Table, unique_names
+from ckmeans.io.values import Answers, checked, read_answers, read_numbers
+from ckmeans.segment.features import Feature, NumberFeature, TextFeature, Variable, encode
+from ckmeans.segment.profile import Trait, notable, summarise, trait, typical
+from ckmeans.segment.selection import select
 from ckmeans.threads import default_threads
 
 if TYPE_CHECKING:

@@ -13,12 +13,12 @@ from typing import IO
 
 import numpy as np
 
-from ckmeans.tables.cells import is_number
-from ckmeans.tables.columns import CellColumn, Column, NumberColumn, columns_of_rows
-from ckmeans.tables.layout import SAMPLE_ROWS, Layout, find_layout
-from ckmeans.tables.options import ReadOptions
-from ckmeans.tables.records import SPACES, Record, find_delimiter, split_records
-from ckmeans.tables.table import Table, laid_out_table
+from ckmeans.io.cells import is_number
+from ckmeans.io.columns import CellColumn, Column, NumberColumn, columns_of_rows
+from ckmeans.io.layout import SAMPLE_ROWS, Layout, find_layout
+from ckmeans.io.options import ReadOptions
+from ckmeans.io.records import SPACES, Record, find_delimiter, split_records
+from ckmeans.io.table import Table, laid_out_table
 
 _LONGEST_LINE = 1 << 24
 _SAMPLE_CHARACTERS = 1 << 19

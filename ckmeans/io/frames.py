@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ckmeans.extras import require
-from ckmeans.tables.columns import CellColumn, Column, NumberColumn, cell_of
-from ckmeans.tables.table import Table, unique_names
+from ckmeans.io.columns import CellColumn, Column, NumberColumn, cell_of
+from ckmeans.io.table import Table, unique_names
 
 _BATCH_CELLS = 200_000
 

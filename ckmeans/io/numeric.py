@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ckmeans.tables.columns import Floats
-from ckmeans.tables.files import FilePath, map_array, naming, open_table, suffix_of
-from ckmeans.tables.options import ReadOptions, as_names
-from ckmeans.tables.table import Table, listing
-from ckmeans.tables.text import parse_with_numpy
-from ckmeans.tables.values import checked, cite, read_numbers
+from ckmeans.io.columns import Floats
+from ckmeans.io.files import FilePath, map_array, naming, open_table, suffix_of
+from ckmeans.io.options import ReadOptions, as_names
+from ckmeans.io.table import Table, listing
+from ckmeans.io.text import parse_with_numpy
+from ckmeans.io.values import checked, cite, read_numbers
 
 _ADVICE_ON_TEXT = "choose the columns to use, or segment the table, which takes text"
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ckmeans.tables.columns import Floats, Indices
-from ckmeans.tables.features import Feature, NumberFeature, TextFeature, Variable
+from ckmeans.io.columns import Floats, Indices
+from ckmeans.segment.features import Feature, NumberFeature, TextFeature, Variable
 
 # In standard deviations. Anything less is too slight to set a group apart.
 _LEAST_CONTRAST = 0.25

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ckmeans.extras import require
-from ckmeans.tables.cells import MISSING_NUMBERS
-from ckmeans.tables.columns import CellColumn, Column, Floats, Indices
-from ckmeans.tables.records import SPACES
-from ckmeans.tables.text import TextFile, is_gzipped
+from ckmeans.io.cells import MISSING_NUMBERS
+from ckmeans.io.columns import CellColumn, Column, Floats, Indices
+from ckmeans.io.records import SPACES
+from ckmeans.io.text import TextFile, is_gzipped
 
 arrow = require("pyarrow", "tables")
 compute = require("pyarrow.compute", "tables")

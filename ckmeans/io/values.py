@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ckmeans.tables.cells import (
+from ckmeans.io.cells import (
     MISSING_ANSWERS,
     MISSING_NUMBERS,
     TypedCell,
@@ -19,8 +19,8 @@ from ckmeans.tables.cells import (
     tidy,
     unit_of,
 )
-from ckmeans.tables.columns import CellColumn, Floats, Indices
-from ckmeans.tables.table import Table
+from ckmeans.io.columns import CellColumn, Floats, Indices
+from ckmeans.io.table import Table
 
 # Words among numbers are taken for slips, unless the column is a short scale with a common
 # word in it (0, 1, 2, "3+"), or holds so many different words that it must be codes.

@@ -10,11 +10,11 @@ from itertools import islice, pairwise
 
 import numpy as np
 
-from ckmeans.tables.cells import answer_key, count, parse_number, quote, tidy
-from ckmeans.tables.columns import Column, Floats
-from ckmeans.tables.layout import Layout, is_footnote
-from ckmeans.tables.options import ReadOptions
-from ckmeans.tables.records import Record
+from ckmeans.io.cells import answer_key, count, parse_number, quote, tidy
+from ckmeans.io.columns import Column, Floats
+from ckmeans.io.layout import Layout, is_footnote
+from ckmeans.io.options import ReadOptions
+from ckmeans.io.records import Record
 
 RESULT_COLUMNS = ("cluster", "squared_error")
 _SUMMARY = re.compile(r"((grand )?totals?|sum|average|mean|gesamt|summe|mittelwert):?")

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from ckmeans.extras import require
-from ckmeans.tables.cells import TypedCell, count, quote
-from ckmeans.tables.columns import cell_of, columns_of_rows
-from ckmeans.tables.layout import SAMPLE_ROWS, find_layout
-from ckmeans.tables.options import ReadOptions
-from ckmeans.tables.records import Record
-from ckmeans.tables.table import Table, laid_out_table, listing
+from ckmeans.io.cells import TypedCell, count, quote
+from ckmeans.io.columns import cell_of, columns_of_rows
+from ckmeans.io.layout import SAMPLE_ROWS, find_layout
+from ckmeans.io.options import ReadOptions
+from ckmeans.io.records import Record
+from ckmeans.io.table import Table, laid_out_table, listing
 
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT = 1_048_576, 16_384, 32_767
 # Excel keeps 15 digits, and would drop a leading zero or plus sign.

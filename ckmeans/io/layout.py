@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from ckmeans.tables.cells import count, is_number, is_word, parse_number, proven_decimal, quote
-from ckmeans.tables.records import SPACES, Record, commonest_width
+from ckmeans.io.cells import count, is_number, is_word, parse_number, proven_decimal, quote
+from ckmeans.io.records import SPACES, Record, commonest_width
 
 SAMPLE_ROWS = 200
 _JUDGED_ROWS = 25

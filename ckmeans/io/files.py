@@ -16,10 +16,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ckmeans.tables.columns import Column
-from ckmeans.tables.options import ReadOptions
-from ckmeans.tables.table import Table
-from ckmeans.tables.text import Shortcut, TextFile, read_text
+from ckmeans.io.columns import Column
+from ckmeans.io.options import ReadOptions
+from ckmeans.io.table import Table
+from ckmeans.io.text import Shortcut, TextFile, read_text
 
 FilePath = str | os.PathLike[str]
 PARQUET_SUFFIXES = (".parquet", ".pq")
@@ -57,12 +57,12 @@ def open_table(path: FilePath, options: ReadOptions, shortcut: Shortcut | None =
     if suffix in UNREADABLE_SUFFIXES:
         raise ValueError(f"{suffix} files cannot be read: use text, .xlsx, .parquet or .npy")
     if suffix in (".xlsx", ".xlsm"):
-        from ckmeans.tables.workbook import read_workbook
+        from ckmeans.io.workbook import read_workbook
 
         return read_workbook(Path(path), options)
     if suffix not in (".npy", *PARQUET_SUFFIXES):
         return read_text(Path(path), options, shortcut or _parse_if_large)
-    from ckmeans.tables.frames import table_of_array, table_of_parquet
+    from ckmeans.io.frames import table_of_array, table_of_parquet
 
     table = table_of_array(map_array(path)) if suffix == ".npy" else table_of_parquet(Path(path))
     table.missing, table.decimal = options.missing, options.decimal
@@ -90,6 +90,6 @@ def _check_is_file(path: FilePath) -> None:
 def _parse_if_large(file: TextFile) -> list[Column] | None:
     if file.path.stat().st_size < _LEAST_BYTES_FOR_ARROW or find_spec("pyarrow") is None:
         return None
-    from ckmeans.tables.arrow import parse_with_arrow
+    from ckmeans.io.arrow import parse_with_arrow
 
     return parse_with_arrow(file)

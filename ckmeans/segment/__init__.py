@@ -1,0 +1,1 @@
+"""Segmenting a table: which columns count, how they are encoded, and what sets groups apart."""
