@@ -1,4 +1,7 @@
-"""The `ckmeans` command."""
+"""The `ckmeans` command.
+
+Each subcommand is a module with `PURPOSE`, `EXAMPLES`, `add_arguments` and `run`.
+"""
 
 from __future__ import annotations
 
@@ -6,12 +9,15 @@ import io
 import os
 import sys
 import warnings
+from argparse import Namespace, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 
-from ckmeans.cli import commands
-from ckmeans.cli.arguments import parse_arguments
+import ckmeans
+from ckmeans.cli import fit, predict, sample, segment
+from ckmeans.cli.arguments import Parser
 from ckmeans.cli.console import tell
 
+_COMMANDS = {"fit": fit, "segment": segment, "predict": predict, "sample": sample}
 # What a shell reports for a process that SIGINT or SIGPIPE ended.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
@@ -43,8 +49,35 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(argv: Sequence[str] | None) -> None:
-    arguments = parse_arguments(argv)
+    arguments = _parse(argv)
     with warnings.catch_warnings():
         warnings.simplefilter("default", UserWarning)
         warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
-        getattr(commands, arguments.command)(arguments)
+        _COMMANDS[arguments.command].run(arguments)
+
+
+def _parse(argv: Sequence[str] | None) -> Namespace:
+    examples = {
+        name: [f"  ckmeans {name} {example}" for example in command.EXAMPLES]
+        for name, command in _COMMANDS.items()
+    }
+    first_steps = [examples[name][0] for name in ("sample", "fit", "segment", "predict")]
+    parser = Parser(
+        prog="ckmeans",
+        description="Fast, exact k-means.",
+        epilog="\n".join(["examples:", *first_steps]),
+        formatter_class=RawDescriptionHelpFormatter,
+    )
+    version = f"ckmeans {ckmeans.__version__} ({ckmeans.instruction_set})"
+    parser.add_argument("--version", action="version", version=version)
+    subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, command in _COMMANDS.items():
+        subparser = subparsers.add_parser(
+            name,
+            help=command.PURPOSE,
+            description=f"{command.PURPOSE.capitalize()}.",
+            epilog="\n".join(["examples:", *examples[name]]),
+            formatter_class=RawDescriptionHelpFormatter,
+        )
+        command.add_arguments(subparser)
+    return parser.parse_args(argv)

@@ -1,51 +1,33 @@
-"""The commands, their options and their help."""
+"""The options that several commands share, and what their values mean."""
 
 from __future__ import annotations
 
 import argparse
 import csv
 import re
-from collections.abc import Sequence
+from argparse import Namespace
 from typing import Any, NoReturn
 
-import ckmeans
+from ckmeans.cli.console import verbosity
+from ckmeans.io.options import ReadOptions
+from ckmeans.io.table import Table
 
-_EXAMPLES = {
-    "fit": """\
-  ckmeans fit points.txt -k 4
-  ckmeans fit points.npy -k 2:12 --plot clusters.png
-  ckmeans fit towns.csv -k 20 --metric haversine --columns lat,lon --weights population""",
-    "segment": """\
-  ckmeans segment voters.csv
-  ckmeans segment voters.xlsx -k 5 --ignore region --labels grouped.csv --model voters.npz""",
-    "predict": """\
-  ckmeans predict voters.npz new_voters.csv --labels grouped.csv""",
-    "sample": """\
-  ckmeans sample points points.txt
-  ckmeans sample voters voters.csv --rows 5000""",
-}
-_SUMMARIES = {
-    "fit": "cluster coordinates as they are",
-    "segment": "group a table of numbers and text, and explain the groups",
-    "predict": "assign new rows with a saved model",
-    "sample": "generate a file to try the other commands on",
-}
+FILE_HELP = "delimited text (also .gz), .npy, .xlsx or .parquet"
 _MOST_CANDIDATES = 10_000
-_FILE_HELP = "delimited text (also .gz), .npy, .xlsx or .parquet"
 
 
-class _Parser(argparse.ArgumentParser):
+class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"ckmeans: error: {message} (see {self.prog} --help)\n")
 
 
-def _whole_number(text: str) -> int:
+def whole_number(text: str) -> int:
     if not re.fullmatch("[0-9]+", text):
         raise argparse.ArgumentTypeError(f"expected a whole number from 0, not {text!r}")
     return int(text)
 
 
-def _positive(text: str) -> int:
+def positive(text: str) -> int:
     if not re.fullmatch("0*[1-9][0-9]*", text):
         raise argparse.ArgumentTypeError(f"expected a whole number from 1, not {text!r}")
     return int(text)
@@ -73,21 +55,21 @@ def _delimiter(text: str) -> str:
     return {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
 
 
-def _add_list(parser: Any, flag: str, purpose: str) -> None:
+def add_list(parser: Any, flag: str, purpose: str) -> None:
     parser.add_argument(flag, type=_names, action="extend", metavar="A,B", help=purpose)
 
 
-def _add_search(parser: argparse.ArgumentParser, **k_rule: Any) -> None:
+def add_search(parser: argparse.ArgumentParser, **k_rule: Any) -> None:
     add = parser.add_argument
-    add("file", metavar="FILE", help=_FILE_HELP)
+    add("file", metavar="FILE", help=FILE_HELP)
     add("-k", type=_cluster_count, help="a number, a range such as 2:12, or auto", **k_rule)
-    _add_list(parser, "--columns", "use only these columns, by name or by number from 1")
-    _add_list(parser, "--ignore", "do not use these columns")
-    add("--seed", type=_whole_number, default=0, metavar="S", help="random seed (default: 0)")
-    add("--restarts", type=_positive, metavar="N", help="keep the best of N starts")
+    add_list(parser, "--columns", "use only these columns, by name or by number from 1")
+    add_list(parser, "--ignore", "do not use these columns")
+    add("--seed", type=whole_number, default=0, metavar="S", help="random seed (default: 0)")
+    add("--restarts", type=positive, metavar="N", help="keep the best of N starts")
 
 
-def _add_files(parser: argparse.ArgumentParser, *, fits: bool) -> None:
+def add_files(parser: argparse.ArgumentParser, *, fits: bool) -> None:
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print one JSON object")
     add("--labels", metavar="OUT", help="write the rows with their clusters (.csv, .tsv, .xlsx)")
@@ -103,56 +85,19 @@ def _add_files(parser: argparse.ArgumentParser, *, fits: bool) -> None:
     add("--decimal", metavar="C", help="the decimal mark: . or ,")
     add("--encoding", default="utf-8", metavar="NAME", help="of a text file (default: utf-8)")
     add("--sheet", metavar="NAME", help="of a workbook (default: the fullest)")
-    _add_list(group, "--missing", "further marks for a missing value, as in --missing=refused,-99")
+    add_list(group, "--missing", "further marks for a missing value, as in --missing=refused,-99")
 
 
-def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
-    layout: dict[str, Any] = {"formatter_class": argparse.RawDescriptionHelpFormatter}
-    first_examples = [_EXAMPLES[name].splitlines()[0] for name in ("sample", *_SUMMARIES)][:-1]
-    parser = _Parser(
-        prog="ckmeans",
-        description="Fast, exact k-means.",
-        epilog="\n".join(["examples:", *first_examples]),
-        **layout,
-    )
-    version = f"ckmeans {ckmeans.__version__} ({ckmeans.instruction_set})"
-    parser.add_argument("--version", action="version", version=version)
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    fit, segment, predict, sample = (
-        commands.add_parser(
-            name,
-            help=summary,
-            description=f"{summary.capitalize()}.",
-            epilog=f"examples:\n{_EXAMPLES[name]}",
-            **layout,
-        )
-        for name, summary in _SUMMARIES.items()
-    )
+def read_options(arguments: Namespace) -> ReadOptions:
+    names = ("header", "delimiter", "decimal", "encoding", "sheet")
+    given = {name: getattr(arguments, name) for name in names}
+    return ReadOptions(**given, missing=tuple(arguments.missing or ()))
 
-    _add_search(fit, required=True)
-    fit.add_argument("--weights", metavar="C", help="the column that holds each row's weight")
-    fit.add_argument("--bisecting", action="store_true", help="split one cluster at a time")
-    fit.add_argument(
-        "--metric",
-        choices=("euclidean", "cosine", "manhattan", "haversine"),
-        default="euclidean",
-        help="haversine takes latitude and longitude in degrees",
-    )
-    _add_files(fit, fits=True)
 
-    _add_search(segment, default="auto")
-    _add_list(segment, "--categorical", "read these columns as categories, even if numbers")
-    segment.add_argument("--no-scale", action="store_true", help="keep numbers in their own units")
-    _add_files(segment, fits=True)
+def search_parameters(arguments: Namespace) -> dict[str, Any]:
+    restarts = {"n_init": arguments.restarts} if arguments.restarts else {}
+    return {"random_state": arguments.seed, "verbose": verbosity(arguments.quiet), **restarts}
 
-    predict.add_argument("saved", metavar="MODEL", help="a file that --model or save() wrote")
-    predict.add_argument("file", metavar="FILE", help=_FILE_HELP)
-    predict.set_defaults(model=None, plot=None)
-    _add_files(predict, fits=False)
 
-    add = sample.add_argument
-    add("kind", choices=("points", "voters"), help="five blobs in the plane, or a made-up survey")
-    add("out", metavar="OUT", help="the text file to write")
-    add("--rows", type=_positive, default=2000, metavar="N", help="how many (default: 2000)")
-    add("--seed", type=_whole_number, default=0, metavar="S", help="random seed (default: 0)")
-    return parser.parse_args(argv)
+def find_columns(table: Table, wanted: list[str] | None) -> list[str]:
+    return table.find(wanted or [], by_position=True)

@@ -9,5 +9,10 @@ def tell(message: str) -> None:
     print("ckmeans:", *message.splitlines(), file=sys.stderr)
 
 
+def tell_notes(notes: list[str], quiet: bool) -> None:
+    for note in [] if quiet else notes:
+        tell(f"note: {note}")
+
+
 def verbosity(quiet: bool) -> int:
     return int(sys.stderr.isatty() and not quiet)

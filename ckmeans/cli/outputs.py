@@ -24,12 +24,17 @@ _NOT_FOR_LABELS = (*UNREADABLE_SUFFIXES, *PARQUET_SUFFIXES, ".npy", ".gz", ".xls
 _PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 
 
-def check(arguments: Namespace) -> None:
-    """Refuse before the work an output that could not be written, or would destroy something."""
-    flags = ("labels", "model", "plot")
+def check(
+    arguments: Namespace, also_read: Sequence[str | None] = (), also_written: Sequence[str] = ()
+) -> None:
+    """Refuse before the work an output that could not be written, or would destroy something.
+
+    `also_read` holds the paths of inputs besides FILE, and `also_written` names further options.
+    """
+    flags = ("labels", "model", "plot", *also_written)
     written = {f"--{f}": path for f in flags if (path := getattr(arguments, f)) is not None}
     for flag, path in written.items():
-        if any(_is_same(path, read) for read in (arguments.file, getattr(arguments, "saved", ""))):
+        if any(read and _is_same(path, read) for read in (arguments.file, *also_read)):
             raise ValueError(f"{flag} {path} would overwrite the input: choose another name")
         if not path or os.path.isdir(path):
             raise ValueError(f"{flag} needs the name of a file, and {path!r} is not one")
@@ -51,7 +56,7 @@ def check(arguments: Namespace) -> None:
 def _is_same(path: str, other: str) -> bool:
     if os.path.exists(path) and os.path.exists(other):
         return os.path.samefile(path, other)
-    return bool(other) and Path(path).resolve() == Path(other).resolve()
+    return Path(path).resolve() == Path(other).resolve()
 
 
 def check_labels_fit(arguments: Namespace, table: Table) -> None:

@@ -1,0 +1,90 @@
+"""`ckmeans predict`: its options, its work and its report."""
+
+from __future__ import annotations
+
+import re
+import sys
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ckmeans.cli import outputs
+from ckmeans.cli.arguments import (
+    FILE_HELP,
+    add_files,
+    read_options,
+)
+from ckmeans.cli.console import tell_notes
+from ckmeans.cli.report import (
+    Summary,
+    as_json,
+    cluster_table,
+    totals,
+)
+from ckmeans.io.cells import count
+from ckmeans.io.files import naming, open_table
+from ckmeans.io.numeric import coordinate_names, open_numbers, read_points
+from ckmeans.io.table import Table
+
+PURPOSE = "assign new rows with a saved model"
+EXAMPLES = ["voters.npz new_voters.csv --labels grouped.csv"]
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("saved", metavar="MODEL", help="a file that --model or save() wrote")
+    parser.add_argument("file", metavar="FILE", help=FILE_HELP)
+    parser.set_defaults(model=None, plot=None)
+    add_files(parser, fits=False)
+
+
+def run(arguments: Namespace) -> None:
+    from ckmeans.loading import load
+
+    outputs.check(arguments, also_read=[arguments.saved])
+    model = load(arguments.saved)
+    with naming(arguments.file):
+        if hasattr(model, "features_"):
+            table = open_table(arguments.file, read_options(arguments))
+            labels, costs = model.assign(table)
+        else:
+            table = open_numbers(arguments.file, read_options(arguments))
+            points = read_points(arguments.file, table, _fitted_columns(table, model))
+            labels, costs = model.assign(points)
+    tell_notes(table.notes, arguments.quiet)
+    summary = assignment_summary(labels, costs, len(model.cluster_centers_))
+    if arguments.labels:
+        outputs.check_labels_fit(arguments, table)
+        outputs.write_labels(arguments.labels, table, labels, costs)
+        print(as_json(summary) if arguments.json else assignment_text(summary))
+    elif arguments.json:
+        print(as_json({**summary, "labels": labels.tolist()}))
+    else:
+        sys.stdout.writelines(f"{label}\n" for label in labels.tolist())
+
+
+def _fitted_columns(table: Table, model: Any) -> list[str]:
+    """The file's columns in the model's order: by name where both have names."""
+    fitted = [str(name) for name in getattr(model, "feature_names_in_", ())]
+    are_positions = all(re.fullmatch(r"column_\d+", name) for name in fitted)
+    if fitted and (table.header is not None or are_positions):
+        is_just_those = table.header is None and len(table.columns) == len(fitted)
+        if not is_just_those or set(fitted) == set(table.columns):
+            return table.find(fitted)
+    names = coordinate_names(table)
+    if len(names) != model.n_features_in_:
+        raise ValueError(
+            f"the file has {count(len(names), 'column')}, but the model was fitted on "
+            f"{model.n_features_in_}, and there are no names to match them by"
+        )
+    return names
+
+
+def assignment_summary(labels: NDArray[Any], costs: NDArray[Any], k: int) -> Summary:
+    errors = np.bincount(labels, costs, minlength=k)
+    return totals(np.bincount(labels, minlength=k), errors, float(errors.sum()))
+
+
+def assignment_text(summary: Summary) -> str:
+    return "\n".join(cluster_table(summary, [], [()] * summary["k"]))
