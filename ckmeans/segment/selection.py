@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ import numpy as np
 
 from ckmeans.io.cells import count, is_date, quote
 from ckmeans.io.columns import Floats
+from ckmeans.io.identifiers import is_identifier_name
 from ckmeans.io.table import Table, listing
 from ckmeans.io.values import (
     Answers,
@@ -24,11 +24,6 @@ from ckmeans.io.values import (
 from ckmeans.segment.features import MOST_CATEGORIES, NumberFeature, TextFeature, Variable
 
 NUMBER, CATEGORY, LEFT_OUT = "number", "category", "left out"
-_IDENTIFIER_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid|zip|zipcode|postcode|postal|plz|code|phone)$|^id[\W_]"
-    r"|\w[\W_](number|no\.?|nr\.?)$"
-    r"|^(#|no\.?|nr\.?|index|row|respondent|rownames?|unnamed: \d+)$)|[a-z](ID|Id)$"
-)
 _PREVIEW_ROWS = 5000
 _LEAST_BLANK_SHARE_OF_A_TICK_BOX = 0.1
 
@@ -125,7 +120,7 @@ def _screen_preview(table: Table, name: str) -> None:
 def _are_codes(name: str, numbers: Numbers, is_forced: bool) -> bool:
     """Whether numbers are only labels: a store ID, or the 1 of a box that is ticked or blank."""
     values = numbers.values
-    if _IDENTIFIER_NAME.search(name) and not is_forced:
+    if is_identifier_name(name) and not is_forced:
         if numbers.distinct_words:
             return True
         if np.array_equal(values, np.rint(values), equal_nan=True):
