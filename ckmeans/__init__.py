@@ -13,7 +13,7 @@ from ckmeans.metrics import Metric
 if TYPE_CHECKING:
     from ckmeans import plot as plot
     from ckmeans.estimators.bisecting import BisectingKMeans
-    from ckmeans.estimators.choice import choose_k
+    from ckmeans.estimators.choose_k import choose_k
     from ckmeans.estimators.minibatch import MiniBatchKMeans
     from ckmeans.io.numeric import load_points
     from ckmeans.io.reading import read_table
@@ -43,7 +43,7 @@ _MODULE_OF = {
     "BisectingKMeans": "estimators.bisecting",
     "MiniBatchKMeans": "estimators.minibatch",
     "Segmenter": "segment.segmenter",
-    "choose_k": "estimators.choice",
+    "choose_k": "estimators.choose_k",
     "load": "loading",
     "load_points": "io.numeric",
     "read_table": "io.reading",

@@ -23,7 +23,7 @@ from ckmeans.cli.report import (
     as_json,
 )
 from ckmeans.estimators.bisecting import BisectingKMeans
-from ckmeans.estimators.choice import choose_k
+from ckmeans.estimators.choose_k import choose_k
 from ckmeans.estimators.kmeans import KMeans
 from ckmeans.io.files import naming
 from ckmeans.io.numeric import complete_numbers, coordinate_names, open_numbers, read_points

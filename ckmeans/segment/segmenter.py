@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ckmeans.estimators.base import Estimator
-from ckmeans.estimators.choice import choose_k
+from ckmeans.estimators.choose_k import choose_k
 from ckmeans.estimators.kmeans import KMeans
 from ckmeans.estimators.parameters import whole_or_none
 from ckmeans.extras import require
