@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from ckmeans.estimators.bisecting import BisectingKMeans
     from ckmeans.estimators.choose_k import choose_k
     from ckmeans.estimators.minibatch import MiniBatchKMeans
-    from ckmeans.io.numeric import load_points
-    from ckmeans.io.reading import read_table
+    from ckmeans.io.coordinates import load_points
+    from ckmeans.io.to_pandas import read_table
     from ckmeans.loading import load
     from ckmeans.segment.segmenter import Segmenter
 
@@ -45,8 +45,8 @@ _MODULE_OF = {
     "Segmenter": "segment.segmenter",
     "choose_k": "estimators.choose_k",
     "load": "loading",
-    "load_points": "io.numeric",
-    "read_table": "io.reading",
+    "load_points": "io.coordinates",
+    "read_table": "io.to_pandas",
 }
 
 

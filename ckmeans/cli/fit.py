@@ -25,8 +25,8 @@ from ckmeans.cli.report import (
 from ckmeans.estimators.bisecting import BisectingKMeans
 from ckmeans.estimators.choose_k import choose_k
 from ckmeans.estimators.kmeans import KMeans
+from ckmeans.io.coordinates import complete_numbers, coordinate_names, open_numbers, read_points
 from ckmeans.io.files import naming
-from ckmeans.io.numeric import complete_numbers, coordinate_names, open_numbers, read_points
 from ckmeans.io.table import Table
 from ckmeans.io.values import cite
 
@@ -70,7 +70,7 @@ def run(arguments: Namespace) -> None:
     if arguments.model:
         model.save(arguments.model)
     if arguments.labels:
-        outputs.write_labels(arguments.labels, table, *model.assign(points))
+        outputs.write_labels(arguments, table, *model.assign(points))
     if arguments.plot:
         outputs.write_plot(arguments.plot, model, points, choice)
     summary = fit_summary(model, names, choice, table.notes)

@@ -64,9 +64,11 @@ def check_labels_fit(arguments: Namespace, table: Table) -> None:
         check_sheet_size(table.n_rows + 1, len(table.columns) + len(RESULT_COLUMNS))
 
 
-def write_labels(path: str, table: Table, labels: NDArray[Any], costs: NDArray[Any]) -> None:
+def write_labels(
+    arguments: Namespace, table: Table, labels: NDArray[Any], costs: NDArray[Any]
+) -> None:
     """The table's rows as they were typed, each with its cluster and its error."""
-    suffix = suffix_of(path)
+    path, suffix = arguments.labels, suffix_of(arguments.labels)
     # The added numbers follow the file's own decimal mark, so that it can be read back.
     decimal = table.decimal or "."
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from argparse import ArgumentParser, Namespace
 from typing import Any
@@ -23,10 +22,8 @@ from ckmeans.cli.report import (
     cluster_table,
     totals,
 )
-from ckmeans.io.cells import count
+from ckmeans.io.coordinates import fitted_columns, open_numbers, read_points
 from ckmeans.io.files import naming, open_table
-from ckmeans.io.numeric import coordinate_names, open_numbers, read_points
-from ckmeans.io.table import Table
 
 PURPOSE = "assign new rows with a saved model"
 EXAMPLES = ["voters.npz new_voters.csv --labels grouped.csv"]
@@ -50,35 +47,18 @@ def run(arguments: Namespace) -> None:
             labels, costs = model.assign(table)
         else:
             table = open_numbers(arguments.file, read_options(arguments))
-            points = read_points(arguments.file, table, _fitted_columns(table, model))
+            points = read_points(arguments.file, table, fitted_columns(table, model))
             labels, costs = model.assign(points)
     tell_notes(table.notes, arguments.quiet)
     summary = assignment_summary(labels, costs, len(model.cluster_centers_))
     if arguments.labels:
         outputs.check_labels_fit(arguments, table)
-        outputs.write_labels(arguments.labels, table, labels, costs)
+        outputs.write_labels(arguments, table, labels, costs)
         print(as_json(summary) if arguments.json else assignment_text(summary))
     elif arguments.json:
         print(as_json({**summary, "labels": labels.tolist()}))
     else:
         sys.stdout.writelines(f"{label}\n" for label in labels.tolist())
-
-
-def _fitted_columns(table: Table, model: Any) -> list[str]:
-    """The file's columns in the model's order: by name where both have names."""
-    fitted = [str(name) for name in getattr(model, "feature_names_in_", ())]
-    are_positions = all(re.fullmatch(r"column_\d+", name) for name in fitted)
-    if fitted and (table.header is not None or are_positions):
-        is_just_those = table.header is None and len(table.columns) == len(fitted)
-        if not is_just_those or set(fitted) == set(table.columns):
-            return table.find(fitted)
-    names = coordinate_names(table)
-    if len(names) != model.n_features_in_:
-        raise ValueError(
-            f"the file has {count(len(names), 'column')}, but the model was fitted on "
-            f"{model.n_features_in_}, and there are no names to match them by"
-        )
-    return names
 
 
 def assignment_summary(labels: NDArray[Any], costs: NDArray[Any], k: int) -> Summary:

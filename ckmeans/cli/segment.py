@@ -57,7 +57,7 @@ def run(arguments: Namespace) -> None:
     if arguments.model:
         model.save(arguments.model)
     if arguments.labels:
-        outputs.write_labels(arguments.labels, table, *model.assign(table))
+        outputs.write_labels(arguments, table, *model.assign(table))
     if arguments.plot:
         outputs.write_plot(arguments.plot, model, table, model if model.k_scores_ else None)
     if arguments.json:

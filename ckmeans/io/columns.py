@@ -16,6 +16,7 @@ from ckmeans.io.cells import TypedCell
 Floats = NDArray[np.float64]
 Indices = NDArray[np.integer[Any]]
 _BATCH_CELLS = 100_000
+_PROBED_CELLS = 20
 
 
 class Column(ABC):
@@ -87,6 +88,36 @@ class NumberColumn(Column):
 
     def plain_numbers(self, decimal: str) -> Floats:
         return self.values.astype(np.float64, copy=False)
+
+
+class VectorColumn(Column):
+    """A pandas or Polars series that holds a vector of numbers in each cell."""
+
+    def __init__(self, series: Any) -> None:
+        self.series = series
+
+    @staticmethod
+    def holds(series: Any) -> bool:
+        """Judged by the first cells: lists of numbers that are all of one length."""
+        cells = [cell for cell in series.head(_PROBED_CELLS).to_list() if np.iterable(cell)]
+        if not cells or not all(isinstance(cell, (list, tuple, np.ndarray)) for cell in cells):
+            return False
+        is_even = len(set(map(len, cells))) == 1 and len(cells[0]) > 0
+        return is_even and all(isinstance(cell[0], (int, float, np.number)) for cell in cells)
+
+    def __len__(self) -> int:
+        return len(self.series)
+
+    def take(self, rows: Indices) -> VectorColumn:
+        return VectorColumn(getattr(self.series, "iloc", self.series)[rows])
+
+    def cells(self) -> CellColumn:
+        return CellColumn.of(map(_vector_text, self.series.to_list()))
+
+
+def _vector_text(cell: Any) -> str:
+    """Every digit of every value, which NumPy's own text for an array would not give."""
+    return f"[{', '.join(map(str, cell))}]" if np.iterable(cell) else ""
 
 
 def cell_of(value: object) -> str:

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from ckmeans.io.columns import Column
 from ckmeans.io.options import ReadOptions
 from ckmeans.io.table import Table
-from ckmeans.io.text import Shortcut, TextFile, read_text
+from ckmeans.io.text import FastParser, TextFile, read_text
 
 FilePath = str | os.PathLike[str]
 PARQUET_SUFFIXES = (".parquet", ".pq")
@@ -51,7 +51,9 @@ def suffix_of(path: FilePath) -> str:
     return Path(path).suffix.lower()
 
 
-def open_table(path: FilePath, options: ReadOptions, shortcut: Shortcut | None = None) -> Table:
+def open_table(
+    path: FilePath, options: ReadOptions, fast_parser: FastParser | None = None
+) -> Table:
     _check_is_file(path)
     suffix = suffix_of(path)
     if suffix in UNREADABLE_SUFFIXES:
@@ -61,7 +63,7 @@ def open_table(path: FilePath, options: ReadOptions, shortcut: Shortcut | None =
 
         return read_workbook(Path(path), options)
     if suffix not in (".npy", *PARQUET_SUFFIXES):
-        return read_text(Path(path), options, shortcut or _parse_if_large)
+        return read_text(Path(path), options, fast_parser or _parse_if_large)
     from ckmeans.io.frames import table_of_array, table_of_parquet
 
     table = table_of_array(map_array(path)) if suffix == ".npy" else table_of_parquet(Path(path))
@@ -88,8 +90,10 @@ def _check_is_file(path: FilePath) -> None:
 
 
 def _parse_if_large(file: TextFile) -> list[Column] | None:
-    if file.path.stat().st_size < _LEAST_BYTES_FOR_ARROW or find_spec("pyarrow") is None:
+    is_small = file.path.stat().st_size < _LEAST_BYTES_FOR_ARROW
+    # Arrow reads ahead on a thread of its own, even when told to parse on one.
+    if is_small or file.options.n_threads == 1 or find_spec("pyarrow") is None:
         return None
-    from ckmeans.io.arrow import parse_with_arrow
+    from ckmeans.io.arrow_csv import parse_with_arrow
 
     return parse_with_arrow(file)

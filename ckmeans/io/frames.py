@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ckmeans.extras import require
-from ckmeans.io.columns import CellColumn, Column, NumberColumn, cell_of
-from ckmeans.io.table import Table, unique_names
+from ckmeans.io.columns import CellColumn, Column, NumberColumn, VectorColumn, cell_of
+from ckmeans.io.table import Table, new_table
 
 _BATCH_CELLS = 200_000
 
@@ -35,7 +35,14 @@ def table_of_array(array: NDArray[Any]) -> Table:
             f"expected rows and columns of real numbers, but the array has shape {array.shape} "
             f"and dtype {array.dtype}"
         )
-    return _table([NumberColumn(values) for values in array.T], None)
+    return _table([NumberColumn(_unmasked(values)) for values in array.T], None)
+
+
+def _unmasked(values: NDArray[Any]) -> NDArray[Any]:
+    """A plain column, with NaN for what a NumPy mask hides."""
+    plain = np.asarray(values).reshape(-1)
+    is_hidden = getattr(values, "mask", np.False_)
+    return np.where(is_hidden, np.nan, plain) if is_hidden.any() else plain
 
 
 def read_parquet(path: Path) -> Any:
@@ -75,8 +82,7 @@ def _table(
             parts = [column.take(batch).cells() for column in columns]
             yield from zip(*([p.levels[i] for i in p.codes.tolist()] for p in parts), strict=True)
 
-    names = unique_names(header or [""] * len(columns))
-    return Table(dict(zip(names, columns, strict=True)), header, n_rows, rows, locate)
+    return new_table(columns, header, rows=rows, locate=locate)
 
 
 def _cell(value: object) -> str:
@@ -92,6 +98,8 @@ def _pandas_column(series: Any) -> Column:
         )
     if kind in "iu" and not series.hasnans:
         return NumberColumn(series.to_numpy(dtype=f"{kind}8"))
+    if VectorColumn.holds(series):
+        return VectorColumn(series)
     try:
         codes, distinct = series.factorize()
     except (TypeError, NotImplementedError):  # Lists and dictionaries cannot be hashed.
@@ -110,6 +118,8 @@ def _polars_column(series: Any) -> Column:
     fits_numpy = dtype.is_integer() and not series.null_count() and "128" not in str(dtype)
     if dtype.is_float() or fits_numpy:
         return NumberColumn(series.to_numpy())
+    if VectorColumn.holds(series):
+        return VectorColumn(series)
     values = CellColumn.of(map(str, series.to_list()) if dtype.is_nested() else series.to_list())
     column = CellColumn(values.codes, [_cell(value) for value in values.levels])
     column.is_declared_categorical = str(dtype).startswith(("Categorical", "Enum"))

@@ -48,7 +48,7 @@ class Layout:
                 raise _wrong_width(record, self.least_width)
 
 
-def find_layout(sample: list[Record], delimiter: str | None, header: bool | None) -> Layout:
+def find_layout(sample: list[Record], delimiter: str | None, has_header: bool | None) -> Layout:
     """Lay out a table from its first records. A sheet has no delimiter."""
     if not sample:
         raise ValueError("there are no rows")
@@ -63,39 +63,41 @@ def find_layout(sample: list[Record], delimiter: str | None, header: bool | None
         raise ValueError("there are no rows, only comments")
 
     numeric = _number_columns([cells for _, cells in fitting], least_width)
-    heading = None if header is False else _find_heading(fitting, numeric, least_width, header)
-    data = [record for record in fitting if heading is None or record.line > heading.line]
-    if heading and (joined := _join_questions_and_parts(fitting, heading)):
-        heading = joined
+    header = (
+        None if has_header is False else _find_header(fitting, numeric, least_width, has_header)
+    )
+    data = [record for record in fitting if header is None or record.line > header.line]
+    if header and (joined := _join_questions_and_parts(fitting, header)):
+        header = joined
         fitting = data = [record for record in fitting if record.line > joined.line]
         sample = [record for record in sample if record.line >= joined.line]
-    while heading and data and _restates_heading(data, numeric):
+    while header and data and _restates_header(data, numeric):
         data = data[1:]
-    while data and _precedes_data(data[0].cells, numeric, heading is not None, len(data)):
+    while data and _precedes_data(data[0].cells, numeric, header is not None, len(data)):
         del data[0]
     if not data:
         raise ValueError("there are column names but no rows below them")
-    above = [record for record in sample if record.line < (heading or data[0]).line]
-    if above and header is not False and (heading is None or not numeric):
-        short = _heading_over_row_names(above[-1], fitting, least_width)
+    above = [record for record in sample if record.line < (header or data[0]).line]
+    if above and has_header is not False and (header is None or not numeric):
+        short = _header_over_row_names(above[-1], fitting, least_width)
         if short:
-            heading, data = Record(short.line, _padded(short.cells, width)), fitting
+            header, data = Record(short.line, _padded(short.cells, width)), fitting
             above.pop()
-    is_sure = heading is not None and bool(numeric)
+    is_sure = header is not None and bool(numeric)
     _refuse_lost_rows(above, least_width, delimiter, is_sure)
 
     first_line = data[0].line
-    skipped = [record for record in sample if heading and heading.line < record.line < first_line]
+    skipped = [record for record in sample if header and header.line < record.line < first_line]
     for record in skipped:
         if not _fits(record.cells, least_width, width) and not _is_comment(record.cells):
             raise _wrong_width(record, least_width)
     unread = [record for record in above + skipped if not _is_comment(record.cells)]
     notes = [_skip_note(unread)] if unread else []
-    if heading and any(map(is_number, heading.cells)):
-        notes.append(f"Line {heading.line} was read as column names, though it holds numbers.")
-    elif heading is None and header is None and any(map(is_word, data[0].cells)):
+    if header and any(map(is_number, header.cells)):
+        notes.append(f"Line {header.line} was read as column names, though it holds numbers.")
+    elif header is None and has_header is None and any(map(is_word, data[0].cells)):
         notes.append(f"No column names were found, so line {first_line} was read as data.")
-    names = heading and [re.sub(r"^# (?!of )", "", heading.cells[0]), *heading.cells[1:]]
+    names = header and [re.sub(r"^# (?!of )", "", header.cells[0]), *header.cells[1:]]
     decimal = proven_decimal(cells[i] for _, cells in data for i in numeric[:50])
     unclear = {}
     if delimiter == ";" and decimal is None:  # The delimiter hints at decimal commas.
@@ -156,9 +158,9 @@ def _is_setting(cells: list[str]) -> bool:
     return cells[0].rstrip().endswith(":") and _filled_width(cells) == 2
 
 
-def _precedes_data(cells: list[str], numeric: list[int], has_heading: bool, left: int) -> bool:
+def _precedes_data(cells: list[str], numeric: list[int], has_header: bool, left: int) -> bool:
     """Whether the row at the top of the data is a title or gives units."""
-    if not has_heading:
+    if not has_header:
         return left > 1 and (_is_title(cells) or _is_setting(cells))
     filled = [cell.strip() for cell in cells if cell.strip()]
     if all(re.fullmatch(r":?-{3,}:?", cell) for cell in filled):
@@ -167,11 +169,11 @@ def _precedes_data(cells: list[str], numeric: list[int], has_heading: bool, left
     return gives_units and any(cells[i].strip() for i in numeric)
 
 
-def _join_questions_and_parts(rows: list[Record], heading: Record) -> Record | None:
-    """One heading from SurveyMonkey's two: a question spans the parts that are named below it."""
+def _join_questions_and_parts(rows: list[Record], header: Record) -> Record | None:
+    """One header from SurveyMonkey's two: a question spans the parts that are named below it."""
     for (top, questions), (line, parts) in pairwise(rows[:_JUDGED_ROWS]):
         marked = [i for i, part in enumerate(parts) if part in _WHOLE_QUESTION]
-        if heading.line not in (top, line) or not marked:
+        if header.line not in (top, line) or not marked:
             continue
         if any(row.cells[i] == parts[i] for row in rows if row.line != line for i in marked):
             return None
@@ -186,7 +188,7 @@ def _join_questions_and_parts(rows: list[Record], heading: Record) -> Record | N
     return None
 
 
-def _restates_heading(data: list[Record], numeric: list[int]) -> bool:
+def _restates_header(data: list[Record], numeric: list[int]) -> bool:
     """Whether the top row describes the columns again, as the questions under Q1, Q2 do."""
     cells, *below = (record.cells for record in data)
     if cells[0].startswith('{"ImportId"'):  # Qualtrics
@@ -201,7 +203,7 @@ def _restates_heading(data: list[Record], numeric: list[int]) -> bool:
     return len(telling) > 1 and not any(map(set.__contains__, columns, cells))
 
 
-def _find_heading(
+def _find_header(
     rows: list[Record], numeric: list[int], width: int, required: bool | None
 ) -> Record | None:
     """The row that names the columns. It is the fullest of those above the first data."""
@@ -220,7 +222,7 @@ def _find_heading(
             if required and all(_is_title(row.cells) for row in candidates):
                 return record
             break
-    candidates = [row for row in candidates if _could_be_heading(row.cells[:width])]
+    candidates = [row for row in candidates if _could_be_header(row.cells[:width])]
     if not candidates:
         return None
     lines = {row.line for row in rows}
@@ -233,7 +235,7 @@ def _find_heading(
     return max((row for row in candidates if 2 * merit(row)[2] > most), key=merit)
 
 
-def _could_be_heading(cells: list[str]) -> bool:
+def _could_be_header(cells: list[str]) -> bool:
     """A lone text is a title, unless it stands over the only column besides row names."""
     filled = [i for i, cell in enumerate(cells) if cell.strip()]
     if cells[0].startswith("# ") and not all(cell.strip()[:1].isalpha() for cell in cells[1:]):
@@ -268,8 +270,8 @@ def _is_year(cell: str) -> bool:
     return re.fullmatch(r"(19|20)\d\d", cell) is not None
 
 
-def _heading_over_row_names(record: Record, rows: list[Record], width: int) -> Record | None:
-    """R writes no name above its row names, which leaves the heading one cell short."""
+def _header_over_row_names(record: Record, rows: list[Record], width: int) -> Record | None:
+    """R writes no name above its row names, which leaves the header one cell short."""
     names = [cells[0].strip() for _, cells in rows]
     first = int(names[0]) if re.fullmatch("[01]", names[0]) else 1
     are_counted = width > 2 and names == [str(first + i) for i in range(max(len(names), 3))]
@@ -282,10 +284,10 @@ def _heading_over_row_names(record: Record, rows: list[Record], width: int) -> R
 
 
 def _refuse_lost_rows(
-    above: list[Record], width: int, delimiter: str | None, heading_is_sure: bool
+    above: list[Record], width: int, delimiter: str | None, header_is_sure: bool
 ) -> None:
     """What is skipped as a title must not be a damaged row of data or of names."""
-    if heading_is_sure:
+    if header_is_sure:
         return
     for record in above:
         cells = [cell for cell in record.cells if cell.strip()]

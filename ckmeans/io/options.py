@@ -16,6 +16,7 @@ class ReadOptions:
     encoding: str = "utf-8"
     sheet: str | None = None
     missing: tuple[str, ...] = ()
+    n_threads: int | None = None  # With 1, no reader starts a thread.
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):

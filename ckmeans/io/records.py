@@ -132,7 +132,7 @@ def _spaces_do_better(spaced: _Split, best: _Split) -> bool:
 
 
 def _is_one_column_with_decimal_commas(lines: list[str], decimal: str | None) -> bool:
-    """Lines such as 12,5 are two whole numbers unless the caller or a lone heading says not."""
+    """Lines such as 12,5 are two whole numbers unless the caller or a lone header says not."""
     first, *rest = [line.strip() for line in lines if line.strip()] or [""]
     is_pair = re.compile(r"-?\d+(,\d+)?").fullmatch
     if decimal == "." or not all(map(is_pair, rest)) or not any("," in line for line in rest):

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, pairwise
+from typing import Any
 
 import numpy as np
 
 from ckmeans.io.cells import answer_key, count, parse_number, quote, tidy
-from ckmeans.io.columns import Column, Floats
+from ckmeans.io.columns import Column, Floats, VectorColumn
 from ckmeans.io.layout import Layout, is_footnote
 from ckmeans.io.options import ReadOptions
 from ckmeans.io.records import Record
 
 RESULT_COLUMNS = ("cluster", "squared_error")
-_SUMMARY = re.compile(r"((grand )?totals?|sum|average|mean|gesamt|summe|mittelwert):?")
+_TOTAL_WORD = re.compile(r"((grand )?totals?|sum|average|mean|gesamt|summe|mittelwert):?")
 _MOST_FOOTER_ROWS = 10
 
 
@@ -28,6 +29,8 @@ class Table:
     n_rows: int
     rows: Callable[[], Iterator[Sequence[str]]]  # Reads the cells again, as typed.
     locate: Callable[[int], str]  # Tells a person where a row is.
+    row_names: str | None = None  # The column that names the rows.
+    earlier_results: Collection[str] = ()  # The columns that `--labels` added.
     decimal: str | None = None  # What the file as a whole, or the caller, says.
     decimal_is_given: bool = False
     unclear: dict[str, str] = field(default_factory=dict)  # As in Layout, by name.
@@ -35,23 +38,9 @@ class Table:
     missing: tuple[str, ...] = ()  # The caller's own marks for a missing value.
     notes: list[str] = field(default_factory=list)
 
-    @property
-    def row_names(self) -> str | None:
-        """The first column, if it is the only one without a heading, as R and pandas write it."""
-        if self.header is None or len(self.header) < 2:
-            return None
-        first, *others = map(tidy, self.header)
-        return next(iter(self.columns)) if first in ("", "Unnamed: 0") and all(others) else None
-
-    @property
-    def earlier_results(self) -> list[str]:
-        """The pairs of columns that `--labels` added, which say nothing new about the rows."""
-        return [
-            name
-            for pair in pairwise(self.columns)
-            if tuple(re.sub(r"_\d+$", "", name) for name in pair) == RESULT_COLUMNS
-            for name in pair
-        ]
+    def vector_columns(self) -> list[str]:
+        """The columns that hold a vector in each cell, as embeddings are stored."""
+        return [name for name, column in self.columns.items() if isinstance(column, VectorColumn)]
 
     def find(self, wanted: Iterable[str], *, by_position: bool = False) -> list[str]:
         """The columns that go by these names, in any letter case.
@@ -76,6 +65,31 @@ class Table:
         return found
 
 
+def new_table(columns: Sequence[Column], header: list[str] | None, **fields: Any) -> Table:
+    """Name the columns, and find those that say nothing about their rows."""
+    names = unique_names(header or [""] * len(columns))
+    results = {
+        name: None
+        for pair in pairwise(names)
+        if tuple(re.sub(r"_\d+$", "", name) for name in pair) == RESULT_COLUMNS
+        for name in pair
+    }
+    return Table(
+        dict(zip(names, columns, strict=True)),
+        header,
+        len(columns[0]),
+        row_names=names[0] if header and _starts_with_row_names(header) else None,
+        earlier_results=results,
+        **fields,
+    )
+
+
+def _starts_with_row_names(header: list[str]) -> bool:
+    """Whether the first column is the only one without a heading, as R and pandas write it."""
+    first, *others = map(tidy, header)
+    return first in ("", "Unnamed: 0") and bool(others) and all(others)
+
+
 def listing(names: Sequence[str], most: int = 25) -> str:
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(map(quote, names[:most])) + more
@@ -90,12 +104,13 @@ def unique_names(header: Sequence[str]) -> list[str]:
     wanted = [tidy(heading) or default_name(i) for i, heading in enumerate(header)]
     reserved = set(wanted)
     names: dict[str, None] = {}
+    copies: dict[str, int] = {}
     for name in wanted:
-        candidate, copy = name, 1
+        candidate, copy = name, copies.get(name, 1)
         while candidate in names or (copy > 1 and candidate in reserved):
             copy += 1
             candidate = f"{name}_{copy}"
-        names[candidate] = None
+        names[candidate], copies[name] = None, copy
     return list(names)
 
 
@@ -119,15 +134,19 @@ def laid_out_table(
         columns = [column.take(np.arange(n_rows)) for column in columns]
         notes.append(f"Left out {count(n_footer, 'row')} of totals or notes below the data.")
 
+    lines: list[int] = []
+
     def locate(row: int) -> str:
-        line = next(islice(layout.rows(records()), row, None)).line
-        return f"line {line} (data row {row + 1})"
+        if row >= len(lines):  # Doubling bounds the rereading, however many columns ask.
+            lines[:] = [
+                line for line, _ in islice(layout.rows(records()), min(2 * row + 1, n_rows))
+            ]
+        return f"line {lines[row]} (data row {row + 1})"
 
     names, unclear = unique_names(header), {} if decimal else layout.unclear
-    return Table(
-        columns=dict(zip(names, columns, strict=True)),
-        header=layout.header and header,
-        n_rows=n_rows,
+    return new_table(
+        columns,
+        layout.header and header,
         rows=lambda: (cells[kept] for _, cells in islice(layout.rows(records()), n_rows)),
         locate=locate,
         decimal=decimal,
@@ -148,7 +167,7 @@ def _count_data_rows(columns: list[Column], decimal: str) -> int:
     stop = end = len(columns[0])
     for row in range(end - 1, max(end - 1 - _MOST_FOOTER_ROWS, 1), -1):
         cells = [column.cell(row) for column in columns]
-        is_named = any(map(_names_a_summary, columns[:3], cells))
+        is_named = any(map(_names_a_total, columns[:3], cells))
         is_note = len(cells) > 1 and row == stop - 1 and is_footnote(cells)
         if is_note or _sums_up(columns, cells, row, decimal, is_named):
             stop = row
@@ -157,9 +176,9 @@ def _count_data_rows(columns: list[Column], decimal: str) -> int:
     return stop
 
 
-def _names_a_summary(column: Column, cell: str) -> bool:
+def _names_a_total(column: Column, cell: str) -> bool:
     """An "Average" that other rows give too is an answer."""
-    if not _SUMMARY.fullmatch(answer_key(cell)):
+    if not _TOTAL_WORD.fullmatch(answer_key(cell)):
         return False
     text = column.cells()
     return bool(text.counts()[text.levels.index(cell)] == 1)

@@ -42,10 +42,10 @@ class TextFile:
 
 # Reads a regular file quickly, or returns None to leave it to the cell-by-cell reader, which
 # defines the result and names the line of any fault.
-Shortcut = Callable[[TextFile], "list[Column] | None"]
+FastParser = Callable[[TextFile], "list[Column] | None"]
 
 
-def read_text(path: Path, options: ReadOptions, shortcut: Shortcut) -> Table:
+def read_text(path: Path, options: ReadOptions, fast_parser: FastParser) -> Table:
     lines = _first_lines(path, options)
     delimiter = options.delimiter or find_delimiter(lines, options.decimal)
     with _open(path, options) as stream:
@@ -54,7 +54,7 @@ def read_text(path: Path, options: ReadOptions, shortcut: Shortcut) -> Table:
     if sample and sample[0].cells[0] == "sep=":
         del sample[0]
     file = TextFile(path, options, delimiter, find_layout(sample, delimiter, options.header))
-    columns = shortcut(file)
+    columns = fast_parser(file)
     if columns is None:
         rows = (cells for _, cells in file.layout.rows(file.records()))
         columns = columns_of_rows(rows, file.layout.width)
@@ -92,7 +92,7 @@ def _first_lines(path: Path, options: ReadOptions) -> list[str]:
 
 
 def parse_with_numpy(file: TextFile) -> list[Column] | None:
-    """The shortcut for coordinates. It reads 007 as 7, so it is not for codes."""
+    """The fast parser for coordinates. It reads 007 as 7, so it is not for codes."""
     layout = file.layout
     numeric = [is_number(cell) for cell in next(layout.rows(file.records())).cells]
     # Swapping the marks would also change text cells, and a comma delimiter.

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 
@@ -20,8 +22,10 @@ from ckmeans.io.cells import (
     unit_of,
 )
 from ckmeans.io.columns import CellColumn, Floats, Indices
-from ckmeans.io.table import Table
+from ckmeans.io.table import Table, listing
 
+_Result = TypeVar("_Result")
+_Doubt = tuple[str, str] | None  # Why values cannot be trusted, and what to do.
 # Words among numbers are taken for slips, unless the column is a short scale with a common
 # word in it (0, 1, 2, "3+"), or holds so many different words that it must be codes.
 _MOST_STEPS_OF_A_SCALE = 12
@@ -45,7 +49,7 @@ class Numbers:
     distinct_words: int = 0
     distinct_numbers: int = 0  # Counted only if there is text.
     is_zero_padded: bool = False
-    doubt: str = ""  # Why the values cannot be trusted.
+    doubt: _Doubt = None
     non_answer_row: int | None = None  # The first that says "Don't know" or the like.
 
     @property
@@ -74,7 +78,7 @@ def read_numbers(table: Table, name: str) -> Numbers:
     values = column.plain_numbers(table.decimal or ".")
     numbers = _parse_cells(table, column.cells()) if values is None else Numbers(values)
     if name in table.unclear:
-        numbers.doubt = _two_readings(table.unclear[name])
+        numbers.doubt = _decimal_doubt(table.unclear[name])
     marks = [parse_number(mark, table.decimal or ".") for mark in table.missing]
     if marks:
         is_marked = np.isin(numbers.values, [mark for mark in marks if mark is not None])
@@ -87,18 +91,42 @@ def cite(table: Table, name: str, row: int) -> str:
     return f"column {quote(name)} has {quote(cell)} in {table.locate(row)}"
 
 
+class ColumnError(ValueError):
+    """A fault in the cells of one column, and what to do about it."""
+
+    def __str__(self) -> str:
+        return ": ".join(self.args)
+
+
+def for_each_column(read: Callable[[str], _Result], names: Iterable[str]) -> Iterator[_Result]:
+    """Yield `read(name)` for each name. All the ColumnErrors are raised as one at the end."""
+    faults: dict[str, list[str]] = {}
+    for name in names:
+        try:
+            yield read(name)
+        except ColumnError as error:
+            fault, advice = error.args
+            faults.setdefault(advice, []).append(fault)
+    if faults:
+        raise ValueError("; ".join(f"{'; '.join(f)}: {advice}" for advice, f in faults.items()))
+
+
 def checked(table: Table, name: str, numbers: Numbers, advice: str = _WAYS_OUT) -> Floats:
     """The values of a column that must hold finite numbers, apart from missing ones."""
     if numbers.distinct_words:
-        others = len(numbers.word_rows) - 1
-        more = f" (nor are {others:,} more of its cells)" if others else ""
-        where = cite(table, name, int(numbers.word_rows[0]))
-        raise ValueError(f"{where}, which is not a number{more}: {advice}")
+        first, others = int(numbers.word_rows[0]), numbers.word_rows[1:]
+        fault = f"{cite(table, name, first)}, which is not a number"
+        if others.size:
+            words = table.columns[name].take(others).cells().levels
+            examples = listing(words[: _MOST_SLIPS if numbers.has_slips else 2])
+            fault += f" (nor are {len(others):,} more of its cells, such as {examples})"
+        raise ColumnError(fault, advice)
     if numbers.doubt:
-        raise ValueError(f"column {quote(name)} {numbers.doubt}")
+        raise ColumnError(f"column {quote(name)} {numbers.doubt[0]}", numbers.doubt[1])
     is_infinite = np.isinf(numbers.values)
     if is_infinite.any():
-        raise ValueError(f"{cite(table, name, int(is_infinite.argmax()))}, which is not finite")
+        where = cite(table, name, int(is_infinite.argmax()))
+        raise ColumnError(f"{where}, which is not finite", "correct it")
     return numbers.values
 
 
@@ -139,42 +167,43 @@ def _are_padded_codes(cells: list[str]) -> bool:
     return any(map(is_zero_padded, cells)) and all(cell.strip().isdecimal() for cell in cells)
 
 
-def _decimal_mark(table: Table, cells: list[str]) -> tuple[str, str]:
+def _decimal_mark(table: Table, cells: list[str]) -> tuple[str, _Doubt]:
     """The column's decimal mark, and the doubt about it if nothing settles what 1,234 means."""
     if table.decimal and table.decimal_is_given:
-        return table.decimal, ""
+        return table.decimal, None
+    cells = [cell for cell in cells if not isinstance(cell, TypedCell)]
     if not any("," in cell for cell in cells) and table.decimal != ",":
-        return ".", ""
+        return ".", None
     mark = proven_decimal(cells) or table.decimal
     if mark or table.delimiter in (",", ";"):
         # A spreadsheet saves with semicolons just where the comma is the decimal mark.
-        return mark or ("," if table.delimiter == ";" else "."), ""
+        return mark or ("," if table.delimiter == ";" else "."), None
     for cell in cells:
-        if "," in cell and (doubt := _two_readings(cell)):
+        if "," in cell and (doubt := _decimal_doubt(cell)):
             return ".", doubt
-    return ".", ""
+    return ".", None
 
 
-def _two_readings(cell: str) -> str:
+def _decimal_doubt(cell: str) -> _Doubt:
     with_point, with_comma = parse_number(cell, "."), parse_number(cell, ",")
     if with_point is None or with_comma is None:
-        return ""
+        return None
     return (
-        f"has {quote(cell)}, which could be {with_point:g} or {with_comma:g}: "
-        "set decimal to '.' or ','"
+        f"has {quote(cell)}, which could be {with_point:g} or {with_comma:g}",
+        "set decimal to '.' or ','",
     )
 
 
-def _mixed_units(cells: list[str]) -> str:
+def _mixed_units(cells: list[str]) -> _Doubt:
     """5% beside 0.05, or $5 beside €5, are not on one scale. $5 beside 5 is."""
     if not unit_of("".join(cells)):
-        return ""
+        return None
     examples = {unit_of(cell): cell for cell in cells if parse_number(cell, ".") != 0}
     if "%" not in examples:
         examples.pop("", None)
     if len(examples) < 2:
-        return ""
-    return f"mixes units, as in {' and '.join(map(quote, examples.values()))}: use one"
+        return None
+    return f"mixes units, as in {' and '.join(map(quote, examples.values()))}", "use one"
 
 
 @dataclass
@@ -189,7 +218,7 @@ class Answers:
 
 
 def read_answers(table: Table, name: str, known: frozenset[str] | None = None) -> Answers:
-    """`known` are the keys of an earlier reading, which settle whether NA is an answer."""
+    """`known` are the keys of an earlier call, which settle whether NA is an answer."""
     cells = table.columns[name].cells()
     keys = [_key(level, table.decimal) for level in cells.levels]
     missing = MISSING_ANSWERS | {answer_key(mark) for mark in table.missing}

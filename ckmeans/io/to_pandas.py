@@ -13,7 +13,7 @@ from ckmeans.extras import require
 from ckmeans.io.files import FilePath, naming, open_table
 from ckmeans.io.options import ReadOptions, as_names
 from ckmeans.io.table import Table
-from ckmeans.io.values import checked, mixture_note, read_answers, read_numbers
+from ckmeans.io.values import checked, for_each_column, mixture_note, read_answers, read_numbers
 
 if TYPE_CHECKING:
     import pandas
@@ -35,8 +35,8 @@ def read_table(
     """Read delimited text, a workbook, Parquet or .npy into a pandas frame.
 
     The layout is found from the contents, and `frame.attrs["notes"]` says what was skipped.
-    Row names become the index. A stray word in a column of numbers raises a ValueError that
-    names its line.
+    Row names become the index. Stray words in columns of numbers raise a ValueError that
+    names each column and line.
 
     Parameters
     ----------
@@ -54,12 +54,12 @@ def read_table(
         table = open_table(path, options)
         as_text = set(table.find(as_names(categorical)))
         as_text.update(name for name, c in table.columns.items() if c.is_declared_categorical)
-        data = {
-            name: library.Categorical(_text(table, name))
-            if name in as_text
-            else _typed(table, name)
-            for name in table.columns
-        }
+
+        def read(name: str) -> Any:
+            is_category = name in as_text
+            return library.Categorical(_text(table, name)) if is_category else _typed(table, name)
+
+        data = dict(zip(table.columns, list(for_each_column(read, table.columns)), strict=True))
     index = data.pop(table.row_names) if table.row_names else None
     frame: pandas.DataFrame = library.DataFrame(data, index=index)
     frame.attrs["notes"] = table.notes

@@ -1,4 +1,4 @@
-"""The shortcut for large text tables: Arrow's threaded parser."""
+"""The fast parser for large text tables: Arrow's threaded parser."""
 
 from __future__ import annotations
 

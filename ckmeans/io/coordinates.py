@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ckmeans.io.cells import count
 from ckmeans.io.columns import Floats
 from ckmeans.io.files import FilePath, map_array, naming, open_table, suffix_of
 from ckmeans.io.options import ReadOptions, as_names
 from ckmeans.io.table import Table, listing
 from ckmeans.io.text import parse_with_numpy
-from ckmeans.io.values import checked, cite, read_numbers
+from ckmeans.io.values import ColumnError, checked, cite, for_each_column, read_numbers
 
 _ADVICE_ON_TEXT = "choose the columns to use, or segment the table, which takes text"
 
@@ -49,14 +52,31 @@ def open_numbers(path: FilePath, options: ReadOptions) -> Table:
 
 def coordinate_names(table: Table) -> list[str]:
     """Every column but row names and earlier results, which are noted on the table."""
-    results = table.earlier_results if len(table.earlier_results) < len(table.columns) else []
+    results = table.earlier_results if len(table.earlier_results) < len(table.columns) else ()
     if results:
-        table.notes.append(f"Left out {listing(results)}, the results of an earlier run.")
+        table.notes.append(f"Left out {listing(list(results))}, the results of an earlier run.")
     first, *others = (name for name in table.columns if name not in results)
     if not others or not (table.row_names or _holds_names(table, first)):
         return [first, *others]
     table.notes.append("Left out the first column, which names the rows.")
     return others
+
+
+def fitted_columns(table: Table, model: Any) -> list[str]:
+    """The file's columns in the model's order: by name where both have names."""
+    fitted = [str(name) for name in getattr(model, "feature_names_in_", ())]
+    are_positions = all(re.fullmatch(r"column_\d+", name) for name in fitted)
+    if fitted and (table.header is not None or are_positions):
+        is_just_those = table.header is None and len(table.columns) == len(fitted)
+        if not is_just_those or set(fitted) == set(table.columns):
+            return table.find(fitted)
+    names = coordinate_names(table)
+    if len(names) != model.n_features_in_:
+        raise ValueError(
+            f"the file has {count(len(names), 'column')}, but the model was fitted on "
+            f"{model.n_features_in_}, and there are no names to match them by"
+        )
+    return names
 
 
 def _holds_names(table: Table, name: str) -> bool:
@@ -79,8 +99,8 @@ def read_points(path: FilePath, table: Table, names: list[str]) -> NDArray[Any]:
             return array
         return np.array(array[:, [position[name] for name in names]], order="C")
     points = np.empty((table.n_rows, len(names)))
-    for i, name in enumerate(names):
-        points[:, i] = complete_numbers(table, name)
+    for i, values in enumerate(for_each_column(partial(complete_numbers, table), names)):
+        points[:, i] = values
     return points
 
 
@@ -91,8 +111,8 @@ def complete_numbers(table: Table, name: str) -> Floats:
     values = checked(table, name, numbers, advice)
     is_missing = np.isnan(values)
     if is_missing.any():
-        raise ValueError(
-            f"{cite(table, name, int(is_missing.argmax()))}, a missing value (NaN): fill it in, "
-            "remove the row, or segment the table, which takes missing values"
+        raise ColumnError(
+            f"{cite(table, name, int(is_missing.argmax()))}, a missing value (NaN)",
+            "fill it in, remove the row, or segment the table, which takes missing values",
         )
     return values

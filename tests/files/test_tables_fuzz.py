@@ -59,9 +59,9 @@ def random_file(rng):
     return rng.choice(["", "\ufeff"]) + text.getvalue(), names, columns
 
 
-def contents(path, shortcut):
+def contents(path, fast_parser):
     with naming(path):
-        table = open_table(path, ReadOptions(), shortcut)
+        table = open_table(path, ReadOptions(), fast_parser)
         columns = []
         for name, column in table.columns.items():
             numbers = read_numbers(table, name)
@@ -77,9 +77,9 @@ def cell_by_cell(file):
     return None
 
 
-def outcome(path, shortcut):
+def outcome(path, fast_parser):
     try:
-        return contents(path, shortcut)
+        return contents(path, fast_parser)
     except ValueError as error:
         return str(error)
 
@@ -110,13 +110,13 @@ def damaged(text, rng):
 
 @pytest.mark.parametrize("parser", ["numpy", "arrow"])
 def test_fast_parsers_agree_with_the_plain_one_on_damaged_files(tmp_path, parser):
-    shortcut = parse_with_numpy
+    fast_parser = parse_with_numpy
     if parser == "arrow":
         pytest.importorskip("pyarrow")
-        from ckmeans.io.arrow import parse_with_arrow as shortcut
+        from ckmeans.io.arrow_csv import parse_with_arrow as fast_parser
     path = tmp_path / "table.txt"
     for seed in range(300):
         rng = random.Random(seed)
         text = damaged(random_file(rng)[0], rng)
         path.write_bytes(text.encode())
-        assert outcome(path, shortcut) == outcome(path, cell_by_cell), (seed, text)
+        assert outcome(path, fast_parser) == outcome(path, cell_by_cell), (seed, text)
