@@ -73,6 +73,7 @@ def add_files(parser: argparse.ArgumentParser, *, fits: bool) -> None:
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print one JSON object")
     add("--labels", metavar="OUT", help="write the rows with their clusters (.csv, .tsv, .xlsx)")
+    add("--verbatim", action="store_true", help="in --labels, leave text that looks like a formula")
     if fits:
         add("--model", metavar="OUT", help="save the model, for ckmeans predict")
         add("--plot", metavar="OUT", help="draw the result (.png, .svg, .pdf)")

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import sys
 
+from ckmeans.io.cells import tidy
+
 
 def tell(message: str) -> None:
-    print("ckmeans:", *message.splitlines(), file=sys.stderr)
+    print("ckmeans:", tidy(message), file=sys.stderr)
 
 
 def tell_notes(notes: list[str], quiet: bool) -> None:

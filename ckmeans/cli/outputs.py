@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import os
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
@@ -13,11 +11,13 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from ckmeans.atomic import atomic_write
+from ckmeans.atomic import atomic_write, check_writable
+from ckmeans.cli.console import tell_notes
 from ckmeans.extras import require
-from ckmeans.io.cells import TypedCell, answer_key
+from ckmeans.io.cells import TypedCell, answer_key, count
 from ckmeans.io.files import PARQUET_SUFFIXES, UNREADABLE_SUFFIXES, suffix_of
 from ckmeans.io.table import RESULT_COLUMNS, Table
+from ckmeans.io.text_output import needs_mark, write_delimited
 from ckmeans.io.workbook import check_sheet_size, write_workbook
 
 _NOT_FOR_LABELS = (*UNREADABLE_SUFFIXES, *PARQUET_SUFFIXES, ".npy", ".gz", ".xlsm")
@@ -40,6 +40,7 @@ def check(
             raise ValueError(f"{flag} needs the name of a file, and {path!r} is not one")
         if not os.path.exists(path) and not Path(path).resolve().parent.is_dir():
             raise ValueError(f"{flag} {path}: the folder {Path(path).parent} does not exist")
+        check_writable(path)
     for (flag, path), (other_flag, other) in combinations(written.items(), 2):
         if _is_same(path, other):
             raise ValueError(f"{flag} and {other_flag} both name {path}")
@@ -68,7 +69,7 @@ def write_labels(
     arguments: Namespace, table: Table, labels: NDArray[Any], costs: NDArray[Any]
 ) -> None:
     """The table's rows as they were typed, each with its cluster and its error."""
-    path, suffix = arguments.labels, suffix_of(arguments.labels)
+    suffix = suffix_of(arguments.labels)
     # The added numbers follow the file's own decimal mark, so that it can be read back.
     decimal = table.decimal or "."
 
@@ -81,15 +82,20 @@ def write_labels(
             else:
                 yield [*cells, str(label), repr(cost).replace(".", decimal)]
 
-    with atomic_write(path) as stream:
+    with atomic_write(arguments.labels) as stream:
         if suffix == ".xlsx":
             write_workbook(stream, rows(), numbers=table.delimiter is not None and decimal == ".")
             return
-        text = io.TextIOWrapper(stream, encoding="utf-8", newline="")
-        try:
-            csv.writer(text, delimiter="\t" if suffix == ".tsv" else ",").writerows(rows())
-        finally:
-            text.detach()
+        delimiter = "\t" if suffix == ".tsv" else ","
+        n_formulas = write_delimited(
+            stream, rows(), delimiter, needs_mark(table), arguments.verbatim
+        )
+    if n_formulas:
+        note = (
+            f"Put an apostrophe before {count(n_formulas, 'cell')} that a spreadsheet would run "
+            "as a formula; --verbatim keeps every cell as typed."
+        )
+        tell_notes([note], arguments.quiet)
 
 
 def _added_names(header: Sequence[str]) -> list[str]:

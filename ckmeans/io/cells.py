@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from datetime import timedelta
+from decimal import Decimal
 
 # Compared in lower case.
 MISSING_ANSWERS = frozenset({"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "?"})
@@ -35,6 +36,8 @@ _LONGEST_NUMBER = 400
 _ZERO_PADDED = re.compile(r"0\d+")
 _WHOLE_NUMBER = re.compile(r"(-?)0*(\d+?)(?:\.0*)?")
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\ufeff\ud800-\udfff]")
+# These reorder the text around them, or are not allowed in XML.
+_UNSAFE_TO_SHOW = re.compile("[\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     r"(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2(?:\d\d){1,2}"
@@ -60,7 +63,8 @@ def parse_number(cell: str, decimal: str) -> float | None:
         value = cell.value
         if isinstance(value, timedelta):
             return value.total_seconds()
-        return float(value) if type(value) in (int, float) else None  # type: ignore[arg-type]
+        is_real = isinstance(value, (int, float, Decimal)) and not isinstance(value, bool)
+        return float(value) if is_real else None  # type: ignore[arg-type]
     text = cell.strip()
     if len(text) > _LONGEST_NUMBER:
         return None
@@ -85,6 +89,13 @@ def is_number(cell: str) -> bool:
 def is_word(cell: str) -> bool:
     """Whether a cell is neither a number nor a way to write that one is missing."""
     return cell.strip().lower() not in MISSING_NUMBERS and not is_number(cell)
+
+
+def is_formula(cell: str) -> bool:
+    """Whether a spreadsheet might run this cell of a text file. A lone sign is harmless."""
+    text = cell.strip()
+    is_marked = text.startswith(("=", "+", "-", "@")) and len(text) > 1
+    return is_marked and not isinstance(cell, TypedCell) and is_word(cell)
 
 
 def is_zero_padded(cell: str) -> bool:
@@ -114,13 +125,17 @@ def proven_decimal(cells: Iterable[str]) -> str | None:
 
 def tidy(cell: str) -> str:
     """A cell as it should be shown: on one line, without padding or control characters."""
+    return _one_line(_UNSAFE_TO_SHOW.sub("", cell))
+
+
+def _one_line(cell: str) -> str:
     text = " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", cell)).split())
     return text[1:-1] if len(text) > 2 and text[0] == text[-1] == "'" else text
 
 
 def answer_key(cell: str) -> str:
     """What the spellings of one answer or one column name have in common."""
-    key = unicodedata.normalize("NFKC", tidy(cell)).casefold()
+    key = unicodedata.normalize("NFKC", _one_line(cell)).casefold()
     whole = _WHOLE_NUMBER.fullmatch(key) if len(key) <= _LONGEST_NUMBER else None
     if whole:
         return whole[1] + whole[2]

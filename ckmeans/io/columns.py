@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from itertools import count, islice
 from typing import Any
 
@@ -99,7 +100,9 @@ class VectorColumn(Column):
     @staticmethod
     def holds(series: Any) -> bool:
         """Judged by the first cells: lists of numbers that are all of one length."""
-        cells = [cell for cell in series.head(_PROBED_CELLS).to_list() if np.iterable(cell)]
+        cells: list[Any] = [
+            cell for cell in series.head(_PROBED_CELLS).to_list() if np.iterable(cell)
+        ]
         if not cells or not all(isinstance(cell, (list, tuple, np.ndarray)) for cell in cells):
             return False
         is_even = len(set(map(len, cells))) == 1 and len(cells[0]) > 0
@@ -130,6 +133,8 @@ def cell_of(value: object) -> str:
         return TypedCell(str(value).lower(), bool(value))
     if isinstance(value, (float, np.floating)):
         return TypedCell(str(value).removesuffix(".0"), float(value))
+    if isinstance(value, Decimal):
+        return "" if value.is_nan() else TypedCell(f"{value:f}", value)
     if isinstance(value, np.integer):
         return TypedCell(str(value), int(value))
     return TypedCell(str(value), value)

@@ -17,15 +17,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ckmeans.io.columns import Column
+from ckmeans.io.frames import table_of_array
 from ckmeans.io.options import ReadOptions
 from ckmeans.io.table import Table
-from ckmeans.io.text import FastParser, TextFile, read_text
+from ckmeans.io.text import ARFF_REFUSAL, FastParser, TextFile, read_text
 
 FilePath = str | os.PathLike[str]
 PARQUET_SUFFIXES = (".parquet", ".pq")
 UNREADABLE_SUFFIXES = (
     *(".xls", ".xlsb", ".ods", ".numbers", ".sav", ".dta", ".feather"),
-    *(".json", ".jsonl", ".npz", ".zip", ".bz2", ".xz", ".pkl"),
+    *(".json", ".jsonl", ".npz", ".zip", ".bz2", ".xz", ".pkl", ".geojson"),
 )
 # Below this, Arrow takes longer to import than the file takes to read without it.
 _LEAST_BYTES_FOR_ARROW = 1 << 20
@@ -56,6 +57,8 @@ def open_table(
 ) -> Table:
     _check_is_file(path)
     suffix = suffix_of(path)
+    if suffix == ".arff":
+        raise ValueError(ARFF_REFUSAL)
     if suffix in UNREADABLE_SUFFIXES:
         raise ValueError(f"{suffix} files cannot be read: use text, .xlsx, .parquet or .npy")
     if suffix in (".xlsx", ".xlsm"):
@@ -64,9 +67,12 @@ def open_table(
         return read_workbook(Path(path), options)
     if suffix not in (".npy", *PARQUET_SUFFIXES):
         return read_text(Path(path), options, fast_parser or _parse_if_large)
-    from ckmeans.io.frames import table_of_array, table_of_parquet
+    if suffix == ".npy":
+        table = table_of_array(map_array(path))
+    else:
+        from ckmeans.io.parquet import read_parquet
 
-    table = table_of_array(map_array(path)) if suffix == ".npy" else table_of_parquet(Path(path))
+        table = read_parquet(Path(path), options)
     table.missing, table.decimal = options.missing, options.decimal
     return table
 

@@ -1,16 +1,13 @@
-"""Tables that are already typed: pandas and Polars frames, Parquet files and arrays."""
+"""Tables that are already typed: pandas and Polars frames, and arrays."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from decimal import Decimal
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ckmeans.extras import require
 from ckmeans.io.columns import CellColumn, Column, NumberColumn, VectorColumn, cell_of
 from ckmeans.io.table import Table, new_table
 
@@ -45,26 +42,6 @@ def _unmasked(values: NDArray[Any]) -> NDArray[Any]:
     return np.where(is_hidden, np.nan, plain) if is_hidden.any() else plain
 
 
-def read_parquet(path: Path) -> Any:
-    pandas, arrow = require("pandas", "tables"), require("pyarrow", "tables")
-    with open(path, "rb") as stream:
-        try:
-            # Nullable dtypes keep whole numbers whole in a column that has gaps.
-            return pandas.read_parquet(stream, dtype_backend="numpy_nullable")
-        except (arrow.ArrowException, OSError) as error:
-            raise ValueError(f"the file is damaged or is not Parquet ({error})") from None
-
-
-def table_of_parquet(path: Path) -> Table:
-    frame = read_parquet(path)
-    if any(frame.index.names) or frame.index.dtype.kind not in "iu":
-        names = [name or "" for name in frame.index.names]
-        frame = frame.reset_index(names=names, allow_duplicates=True)
-    table = table_of_frame(frame)
-    table.locate = lambda row: f"row {row + 1}"
-    return table
-
-
 def _table(
     columns: list[Column],
     headings: list[object] | None,
@@ -85,10 +62,6 @@ def _table(
     return new_table(columns, header, rows=rows, locate=locate)
 
 
-def _cell(value: object) -> str:
-    return cell_of(float(value) if isinstance(value, Decimal) else value)
-
-
 def _pandas_column(series: Any) -> Column:
     kind = series.dtype.kind
     if kind == "f":
@@ -104,7 +77,7 @@ def _pandas_column(series: Any) -> Column:
         codes, distinct = series.factorize()
     except (TypeError, NotImplementedError):  # Lists and dictionaries cannot be hashed.
         codes, distinct = series.map(str, na_action="ignore").factorize()
-    levels = [_cell(value) for value in distinct.tolist()]
+    levels = [cell_of(value) for value in distinct.tolist()]
     if codes.size and codes.min() < 0:
         codes = np.where(codes < 0, len(levels), codes)
         levels.append("")
@@ -121,6 +94,6 @@ def _polars_column(series: Any) -> Column:
     if VectorColumn.holds(series):
         return VectorColumn(series)
     values = CellColumn.of(map(str, series.to_list()) if dtype.is_nested() else series.to_list())
-    column = CellColumn(values.codes, [_cell(value) for value in values.levels])
+    column = CellColumn(values.codes, [cell_of(value) for value in values.levels])
     column.is_declared_categorical = str(dtype).startswith(("Categorical", "Enum"))
     return column

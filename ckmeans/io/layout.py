@@ -6,7 +6,7 @@ Every reader of text and workbooks decides this here, so that all agree on what 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -48,8 +48,16 @@ class Layout:
                 raise _wrong_width(record, self.least_width)
 
 
-def find_layout(sample: list[Record], delimiter: str | None, has_header: bool | None) -> Layout:
-    """Lay out a table from its first records. A sheet has no delimiter."""
+def find_layout(
+    sample: list[Record],
+    delimiter: str | None,
+    has_header: bool | None,
+    quoted_lines: Container[int] = (),
+) -> Layout:
+    """Lay out a table from its first records. A sheet has no delimiter.
+
+    `quoted_lines` are the numbers of the lines that start with a quotation mark.
+    """
     if not sample:
         raise ValueError("there are no rows")
     body = [cells for _, cells in sample if not _is_comment(cells)] or [sample[-1].cells]
@@ -79,7 +87,8 @@ def find_layout(sample: list[Record], delimiter: str | None, has_header: bool | 
         raise ValueError("there are column names but no rows below them")
     above = [record for record in sample if record.line < (header or data[0]).line]
     if above and has_header is not False and (header is None or not numeric):
-        short = _header_over_row_names(above[-1], fitting, least_width)
+        is_quoted = above[-1].line in quoted_lines and fitting[0].line in quoted_lines
+        short = _header_over_row_names(above[-1], fitting, least_width, is_quoted)
         if short:
             header, data = Record(short.line, _padded(short.cells, width)), fitting
             above.pop()
@@ -270,12 +279,19 @@ def _is_year(cell: str) -> bool:
     return re.fullmatch(r"(19|20)\d\d", cell) is not None
 
 
-def _header_over_row_names(record: Record, rows: list[Record], width: int) -> Record | None:
-    """R writes no name above its row names, which leaves the header one cell short."""
+def _header_over_row_names(
+    record: Record, rows: list[Record], width: int, is_quoted: bool
+) -> Record | None:
+    """R writes no name above its row names, which leaves the header one cell short.
+
+    By default it quotes them. Bare numbers must count upwards, or the line may be a title.
+    """
     names = [cells[0].strip() for _, cells in rows]
-    first = int(names[0]) if re.fullmatch("[01]", names[0]) else 1
-    are_counted = width > 2 and names == [str(first + i) for i in range(max(len(names), 3))]
-    are_names = len(set(names)) == len(names) and (are_counted or all(map(is_word, names)))
+    numbers = [int(name) for name in names if re.fullmatch("[0-9]{1,18}", name)]
+    is_rising = len(numbers) == len(names) >= 3 and all(a < b for a, b in pairwise(numbers))
+    are_counted = width > 2 and is_rising
+    are_distinct = len(set(names)) == len(names)
+    are_names = are_distinct and (is_quoted or are_counted or all(map(is_word, names)))
     is_short = len(record.cells) == width - 1 and all(map(is_word, record.cells))
     is_phrase = len(record.cells) == 1 and " " in record.cells[0].strip()
     if are_names and is_short and not is_phrase and record.line + 1 == rows[0].line:

@@ -6,6 +6,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 from ckmeans.io.cells import is_number
@@ -16,6 +17,9 @@ NO_DELIMITER = "\x1f"
 _DELIMITERS = "\t;|,"
 _FENCE = re.compile(r"```\w*\s*")
 _QUOTED_BETWEEN_SPACES = re.compile(r'(?<!\S)"(?:[^"]|"")*"(?!\S)')
+# A cell that starts with a quotation mark, but is not quoted text.
+_STRAY_QUOTE = re.compile(r'(?<![^\t]) *"(?!(?:[^"\t]|"")*" *(?![^\t\r\n]))[^\t\r\n]*')
+_JUDGED_LINES = 200
 _JUDGED_CELLS = 2000
 
 
@@ -33,7 +37,7 @@ def split_records(
     pending: list[str] = []
 
     def remembered() -> Iterator[str]:
-        for text in lines:
+        for text in escape_literal_quotes(lines) if delimiter == "\t" else lines:
             pending.append(text.replace("\t", " ").strip() + "\n" if delimiter == SPACES else text)
             yield pending[-1]
 
@@ -52,6 +56,31 @@ def split_records(
             return
         cause = "opens a quote that is not closed properly" if len(pending) > 1 else "is not a row"
         raise ValueError(f"line {line} {cause} ({error})") from None
+
+
+def escape_literal_quotes(lines: Iterable[str]) -> Iterator[str]:
+    """Quote the cells of a tab-separated dump that start with a stray quotation mark.
+
+    Such dumps use no quoting. A line that has all its tabs is a whole row, unless the next line
+    lacks some: then it may start a quoted cell that spans the two.
+    """
+    remaining = iter(lines)
+    top = list(islice(remaining, _JUDGED_LINES))
+    n_tabs = commonest_width([line.split("\t") for line in top if line.strip()] or [[""]]) - 1
+    is_inside_quotes = False
+    for line, following in pairwise(chain(top, remaining, ["\t" * n_tabs])):
+        if '"' in line:
+            if not is_inside_quotes and 0 < n_tabs == line.count("\t"):
+                is_closed = line.count('"') % 2 == 0
+                if is_closed or following.count("\t") == n_tabs:
+                    yield _STRAY_QUOTE.sub(_quoted, line)
+                    continue
+            is_inside_quotes ^= line.count('"') % 2 == 1
+        yield line
+
+
+def _quoted(cell: re.Match[str]) -> str:
+    return '"' + cell[0].lstrip(" ").replace('"', '""') + '"'
 
 
 class _Split(NamedTuple):

@@ -35,6 +35,7 @@ class Table:
     decimal_is_given: bool = False
     unclear: dict[str, str] = field(default_factory=dict)  # As in Layout, by name.
     delimiter: str | None = None
+    encoding: str | None = "utf-8"  # With -sig if it has a byte-order mark; None for a sheet.
     missing: tuple[str, ...] = ()  # The caller's own marks for a missing value.
     notes: list[str] = field(default_factory=list)
 
@@ -50,10 +51,10 @@ class Table:
         names = list(self.columns)
         by_key: dict[str, list[str]] = {}
         for name in names:
-            by_key.setdefault(answer_key(name), []).append(name)
+            by_key.setdefault(_name_key(name), []).append(name)
         found, absent = [], []
         for name in wanted:
-            matches = [name] if name in self.columns else by_key.get(answer_key(name), [])
+            matches = [name] if name in self.columns else by_key.get(_name_key(name), [])
             if len(matches) == 1:
                 found.append(matches[0])
             elif by_position and name.isdecimal() and 1 <= int(name) <= len(names):
@@ -63,6 +64,11 @@ class Table:
         if absent:
             raise ValueError(f"no column named {listing(absent)}; the columns are {listing(names)}")
         return found
+
+
+def _name_key(name: str) -> str:
+    """Blind also to the apostrophe that `--labels` puts before a name such as +/-."""
+    return answer_key(tidy(name)).removeprefix("'")
 
 
 def new_table(columns: Sequence[Column], header: list[str] | None, **fields: Any) -> Table:
@@ -120,6 +126,7 @@ def laid_out_table(
     records: Callable[[], Iterator[Record]],
     options: ReadOptions,
     delimiter: str | None = None,
+    encoding: str | None = None,
 ) -> Table:
     """The table of a text file or sheet, without its margins and its footer."""
     header = layout.header or [""] * layout.width
@@ -153,6 +160,7 @@ def laid_out_table(
         decimal_is_given=options.decimal is not None,
         unclear={names[i - kept.start]: cell for i, cell in unclear.items()},
         delimiter=delimiter,
+        encoding=encoding,
         missing=options.missing,
         notes=notes,
     )

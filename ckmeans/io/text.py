@@ -7,7 +7,8 @@ import gzip
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
+from itertools import islice, tee
 from pathlib import Path
 from typing import IO
 
@@ -17,12 +18,17 @@ from ckmeans.io.cells import is_number
 from ckmeans.io.columns import CellColumn, Column, NumberColumn, columns_of_rows
 from ckmeans.io.layout import SAMPLE_ROWS, Layout, find_layout
 from ckmeans.io.options import ReadOptions
-from ckmeans.io.records import SPACES, Record, find_delimiter, split_records
+from ckmeans.io.records import SPACES, Record, escape_literal_quotes, find_delimiter, split_records
 from ckmeans.io.table import Table, laid_out_table
 
 _LONGEST_LINE = 1 << 24
 _SAMPLE_CHARACTERS = 1 << 19
 _LEAST_SAMPLE_ROWS = 8
+ARFF_REFUSAL = (
+    "ARFF files cannot be read: save the data as CSV, which Weka's ArffViewer does, "
+    "or load it with scipy.io.arff"
+)
+_ARFF_STARTS = ("@relation ", "@relation\t")
 _SWAPPED_MARKS = str.maketrans(",.", ".,")
 
 
@@ -47,18 +53,37 @@ FastParser = Callable[[TextFile], "list[Column] | None"]
 
 def read_text(path: Path, options: ReadOptions, fast_parser: FastParser) -> Table:
     lines = _first_lines(path, options)
+    if next((line for line in lines if line[0] != "%"), "%").lower().startswith(_ARFF_STARTS):
+        raise ValueError(ARFF_REFUSAL)
     delimiter = options.delimiter or find_delimiter(lines, options.decimal)
     with _open(path, options) as stream:
         size = min(SAMPLE_ROWS, len(lines))
         sample = list(islice(split_records(stream, delimiter), size))
     if sample and sample[0].cells[0] == "sep=":
         del sample[0]
-    file = TextFile(path, options, delimiter, find_layout(sample, delimiter, options.header))
-    columns = fast_parser(file)
+    with _open(path, options) as stream:
+        top = enumerate(islice(stream, sample[-1].line if sample else 0), start=1)
+        quoted_lines = {number for number, line in top if line.startswith('"')}
+    layout = find_layout(sample, delimiter, options.header, quoted_lines)
+    file = TextFile(path, options, delimiter, layout)
+    columns = None if _has_literal_quotes(file) else fast_parser(file)
     if columns is None:
         rows = (cells for _, cells in file.layout.rows(file.records()))
         columns = columns_of_rows(rows, file.layout.width)
-    return laid_out_table(columns, file.layout, file.records, options, delimiter)
+    encoding = _encoding_with_mark(path, options)
+    return laid_out_table(columns, file.layout, file.records, options, delimiter, encoding)
+
+
+def _has_literal_quotes(file: TextFile) -> bool:
+    """Whether some quotation marks are text, which the fast parsers would not know."""
+    if file.delimiter != "\t":
+        return False
+    with _open(file.path, file.options) as stream:
+        if not any('"' in part for part in iter(partial(stream.read, 1 << 20), "")):
+            return False
+        stream.seek(0)
+        lines, copies = tee(stream)
+        return any(map(str.__ne__, lines, escape_literal_quotes(copies)))
 
 
 def is_gzipped(path: Path) -> bool:
@@ -70,6 +95,14 @@ def _open(path: Path, options: ReadOptions) -> IO[str]:
     if is_gzipped(path):
         return gzip.open(path, "rt", encoding=encoding, newline="")
     return open(path, encoding=encoding, newline="")
+
+
+def _encoding_with_mark(path: Path, options: ReadOptions) -> str:
+    encoding = codecs.lookup(options.encoding).name
+    if not encoding.startswith("utf-8"):
+        return encoding
+    with gzip.open(path) if is_gzipped(path) else open(path, "rb") as stream:
+        return "utf-8-sig" if stream.read(3) == codecs.BOM_UTF8 else "utf-8"
 
 
 def _first_lines(path: Path, options: ReadOptions) -> list[str]:

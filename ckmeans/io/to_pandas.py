@@ -69,7 +69,7 @@ def read_table(
 def _typed(table: Table, name: str) -> NDArray[Any]:
     numbers = read_numbers(table, name)
     is_text = numbers.is_text or (name == table.row_names and numbers.distinct_words > 0)
-    if note := mixture_note(table, name, numbers, is_text):
+    if name != table.row_names and (note := mixture_note(table, name, numbers, is_text)):
         warnings.warn(note, stacklevel=2)
     if is_text:
         return _text(table, name)

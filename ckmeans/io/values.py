@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import TypeVar
 
 import numpy as np
@@ -224,6 +225,10 @@ def read_answers(table: Table, name: str, known: frozenset[str] | None = None) -
     missing = MISSING_ANSWERS | {answer_key(mark) for mark in table.missing}
     if ("na" in known) if known is not None else _are_two_letter_codes(cells.levels, keys):
         missing -= {"na"}
+    if known:  # `--labels` puts an apostrophe before an answer that looks like a formula.
+        keys = [
+            key if key in known or key[1:] not in known else key.removeprefix("'") for key in keys
+        ]
     keys = ["" if key in missing else key for key in keys]
     positions = {key: i for i, key in enumerate(sorted(set(keys)))}
     recode = np.array([positions[key] for key in keys], dtype=np.int32)
@@ -243,6 +248,8 @@ def read_answers(table: Table, name: str, known: frozenset[str] | None = None) -
 
 
 def _key(cell: str, decimal: str | None) -> str:
+    if isinstance(cell, TypedCell) and isinstance(cell.value, Decimal) and "." in cell:
+        return answer_key(cell.rstrip("0"))
     is_fraction = decimal == "," and not isinstance(cell, TypedCell)
     if is_fraction and re.fullmatch(r"\s*-?\d+,\d+\s*", cell):
         cell = cell.replace(",", ".")

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import datetime
+import math
 import re
 import warnings
+import zipfile
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -18,12 +22,19 @@ from ckmeans.io.records import Record
 from ckmeans.io.table import Table, laid_out_table, listing
 
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT = 1_048_576, 16_384, 32_767
+_LAST_MOMENT = datetime.datetime(9999, 12, 31, 23, 59, 59)
 # Excel keeps 15 digits, and would drop a leading zero or plus sign.
 _SAFE_NUMBER = re.compile(r"(?=.{1,15}$)-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+# A workbook spells a control character as _x000D_, and the underscore of such a text as _x005F_.
+_ESCAPED = re.compile("_x(00[01][0-9A-F]|005F|FFF[EF])_", re.IGNORECASE)
+_LOOKS_ESCAPED = re.compile("_(?=x[0-9A-Fa-f]{4}_)")
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_CALENDAR_FORMAT = re.compile("[dy]|mmm", re.IGNORECASE)
 
 
 def read_workbook(path: Path, options: ReadOptions) -> Table:
     name, records, others = _read_sheet(path, options.sheet)
+    _unify_durations(records)
     width = max((len(cells) for _, cells in records), default=0)
     for _, cells in records:
         cells.extend([""] * (width - len(cells)))
@@ -40,6 +51,7 @@ def _read_sheet(path: Path, wanted: str | None) -> tuple[str, list[Record], list
     openpyxl = require("openpyxl", "tables")
     with open(path, "rb") as stream, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # About styles and extensions, which hold no data.
+        _refuse_strict(stream)
         try:
             book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
             sizes = {
@@ -58,6 +70,18 @@ def _read_sheet(path: Path, wanted: str | None) -> tuple[str, list[Record], list
     return name, records, [other for other, size in sizes.items() if size and other != name]
 
 
+def _refuse_strict(stream: BinaryIO) -> None:
+    """openpyxl finds no sheet in a Strict workbook. Damage is left for it to report."""
+    start = b""
+    with suppress(Exception), zipfile.ZipFile(stream) as archive:
+        start = archive.open("xl/workbook.xml").read(4096)
+    if b"purl.oclc.org/ooxml/spreadsheetml" in start:
+        raise ValueError(
+            "Strict Open XML (OOXML) workbooks cannot be read: "
+            "save it as an ordinary Excel Workbook (.xlsx) or as CSV"
+        )
+
+
 def _records(sheet: Any, last_row: int | None) -> list[Record]:
     sheet.reset_dimensions()  # Some programs store a wrong size, which would cut the table short.
     records = []
@@ -74,9 +98,34 @@ def _text_of(cell: Any) -> str:
     value = cell.value
     if type(value) is int and re.fullmatch("00+", cell.number_format or ""):
         return str(value).zfill(len(cell.number_format))
-    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
-        return cell_of(value.date())
+    if isinstance(value, str):
+        return _ESCAPED.sub(lambda escape: chr(int(escape[1], 16)), value)
+    if isinstance(value, datetime.datetime):
+        if value.year < 1905 and not _CALENDAR_FORMAT.search(cell.number_format):
+            # A duration of over a day, in a format such as h:mm.
+            days = require("openpyxl.utils.datetime", "tables").to_excel(
+                value, cell.parent.parent.epoch
+            )
+            return cell_of(datetime.timedelta(seconds=round(days * 86_400, 3)))
+        if value.time() == datetime.time():
+            return cell_of(value.date())
     return cell_of(value)
+
+
+def _unify_durations(records: list[Record]) -> None:
+    """Among durations, what looks like a time of day is one that is under a day."""
+    typed = [
+        (cells, i, cell.value)
+        for _, cells in records
+        for i, cell in enumerate(cells)
+        if isinstance(cell, TypedCell)
+        and isinstance(cell.value, (datetime.time, datetime.timedelta))
+    ]
+    with_durations = {i for _, i, value in typed if isinstance(value, datetime.timedelta)}
+    for cells, i, value in typed:
+        if i in with_durations and isinstance(value, datetime.time):
+            midnight = datetime.datetime.min
+            cells[i] = cell_of(datetime.datetime.combine(midnight, value) - midnight)
 
 
 def check_sheet_size(n_rows: int, n_columns: int) -> None:
@@ -95,15 +144,24 @@ def write_workbook(stream: BinaryIO, rows: Iterable[Sequence[str]], numbers: boo
 
     def stored(text: str, line: int) -> Any:
         value = text.value if isinstance(text, TypedCell) else text
-        if isinstance(value, (float, datetime.date)) and not getattr(value, "tzinfo", None):
-            return value if str(value) not in ("inf", "-inf") else str(value)
-        if isinstance(value, bool) or not text:
-            return value if text else None
+        if not text:
+            return None
+        if isinstance(value, float) and math.isfinite(value):
+            return float(text)  # A float32's 0.1, and not its 0.10000000149.
+        if isinstance(value, bool) or _is_sheet_time(value):
+            return value
+        if (
+            isinstance(value, Decimal)
+            and Decimal(f"{float(value):.15g}") == value
+            and abs(value) < 1e15
+        ):
+            return float(value)
         if (numbers or isinstance(value, int)) and line > 1 and _SAFE_NUMBER.fullmatch(text):
             return float(text) if "." in text else int(text)
-        if len(text) > _LONGEST_TEXT or openpyxl.cell.cell.ILLEGAL_CHARACTERS_RE.search(text):
+        escaped = _LOOKS_ESCAPED.sub("_x005F_", str(text))
+        if len(escaped) > _LONGEST_TEXT or _NOT_IN_XML.search(text):
             raise ValueError(f"a sheet cannot hold {quote(text)} in row {line}: write a .csv file")
-        cell = openpyxl.cell.WriteOnlyCell(sheet, str(text))
+        cell = openpyxl.cell.WriteOnlyCell(sheet, escaped)
         cell.data_type = "s"  # Or a leading = would make it a formula.
         return cell
 
@@ -112,3 +170,14 @@ def write_workbook(stream: BinaryIO, rows: Iterable[Sequence[str]], numbers: boo
             sheet.append([stored(text, line) for text in row])
     finally:
         book.save(stream)  # Also on failure, since only saving removes openpyxl's own draft.
+
+
+def _is_sheet_time(value: Any) -> bool:
+    """Whether a sheet holds this as it is: from 1900 to 9999, without a zone."""
+    if isinstance(value, datetime.timedelta):
+        return value >= datetime.timedelta()
+    if not isinstance(value, (datetime.date, datetime.time)) or getattr(value, "tzinfo", None):
+        return False
+    if isinstance(value, datetime.datetime) and value > _LAST_MOMENT:
+        return False
+    return isinstance(value, datetime.time) or value.year >= 1900

@@ -79,3 +79,14 @@ assert main("fit points.txt -k 2 --plot out.png".split()) == 1
     ended = in_new_process("-c", script, capture_output=True, text=True)
     assert ended.returncode == 0, ended.stderr
     assert 'pip install ".[plot]"' in ended.stderr
+
+
+@pytest.mark.parametrize(
+    "command", ["fit a\u202e.csv -k 2 --columns 1", "segment a\u202e.csv -k 2"]
+)
+def test_bidirectional_controls_do_not_reach_the_terminal(run, command):
+    text = "Title\u2067\n\nx\u202e,kind\n" + "1.5,ye\u2066s\n9,no\u200f\n" * 6
+    Path("a\u202e.csv").write_text(text, encoding="utf-8")
+    shown = "".join([*run(command), *run(f"{command} --ignore absent", 1)])
+    assert "12 rows" in shown
+    assert shown.isascii()

@@ -1,9 +1,17 @@
 """read_table: one table from every kind of file."""
 
+import datetime
+import os
+import subprocess
+import sys
+import zipfile
+
 import numpy as np
 import pytest
 
-from ckmeans import read_table
+from ckmeans import load_points, read_table
+from ckmeans.io.frames import table_of_frame
+from ckmeans.io.values import checked, read_numbers
 
 pd = pytest.importorskip("pandas")
 openpyxl = pytest.importorskip("openpyxl")
@@ -118,3 +126,128 @@ def test_a_file_that_is_not_what_its_name_says(tmp_path, name, message):
     (tmp_path / name).write_text(TEXT, encoding="utf-8")
     with pytest.raises(ValueError, match=message):
         read_table(tmp_path / name)
+
+
+@pytest.mark.parametrize("reader", [read_table, load_points])
+def test_one_message_names_every_column_with_stray_words(tmp_path, reader):
+    rows = [[str(i * j + 0.5) for j in range(1, 4)] for i in range(30)]
+    rows[3][0], rows[9][2], rows[20][2] = "tall", "lots", "few"
+    (tmp_path / "a.csv").write_text("\n".join(map(",".join, [["a", "b", "c"], *rows])))
+    with pytest.raises(
+        ValueError, match=r"'a' has 'tall' in line 5.*'c' has 'lots' in line 11.*'few'"
+    ):
+        reader(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "quote", "names"),
+    [
+        (" ", '"', "70 5 12.1 Oslo"),
+        (",", '"', "70 5 12 9"),
+        ("\t", "", "4 9 11 30"),
+        (" ", "", "2 3 5 8"),
+    ],
+)
+def test_r_tables_with_numbers_as_row_names(tmp_path, delimiter, quote, names):
+    lines = [delimiter.join(quote + name + quote for name in ("dust", "heat"))]
+    lines += [delimiter.join([quote + name + quote, "0.5", "7"]) for name in names.split()]
+    frame = read(tmp_path, "\n".join(lines))
+    assert frame.to_dict("list") == {"dust": [0.5] * 4, "heat": [7] * 4}
+
+
+def test_a_short_title_is_not_a_header_over_row_names(tmp_path):
+    assert read(tmp_path, "Three readings\n7 1 2\n3 4 5\n9 1 1\n").shape == (3, 3)
+
+
+@pytest.mark.parametrize("n_rows", [12, 50_000])
+@pytest.mark.parametrize(
+    "odd", [['"ld,Old', 'Pod"em'], ['"open', 'shut"'], ['"Big" Lake', "x"], ["x", '"last']]
+)
+def test_a_quotation_mark_in_an_unquoted_dump_is_text(tmp_path, n_rows, odd):
+    aliases = ["Somewhere"] * n_rows
+    aliases[-5], aliases[-1] = odd
+    text = "".join(f"{i}\t{alias}\t{i / 4}\n" for i, alias in enumerate(aliases))
+    assert read(tmp_path, text)["column_2"].tolist() == aliases
+    assert len(load_points(tmp_path / "table.csv", columns=["column_3"])) == n_rows
+
+
+@pytest.mark.parametrize("place", range(3))
+def test_quoted_cells_between_tabs_may_still_span_lines(tmp_path, place):
+    notes = ["one\ntwo", 'say "hi"\n', "a\tb", "plain", "gap\n\nend", "plain"] + ["plain"] * 6
+    frame = pd.DataFrame({"x": np.arange(12) / 4, "y": np.arange(12) / 8})
+    frame.insert(place, "note", notes)
+    read_back = read(tmp_path, frame.to_csv(sep="\t", index=False, lineterminator="\n"))
+    assert read_back["note"].tolist() == [note.strip() for note in notes]
+
+
+def saved_sheet(path, rows, formats=()):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    for column, number_format in zip(book.active.columns, formats, strict=False):
+        for cell in column[1:]:
+            cell.number_format = number_format
+    book.save(path)
+    return path
+
+
+def test_escapes_in_a_workbook_are_decoded(tmp_path):
+    rows = [["x", "reply_x000D_"], [1, "yes_x000D_\n"], [2, "yes"], [3, "a_x0020_b"]]
+    frame = read_table(saved_sheet(tmp_path / "a.xlsx", rows))
+    assert frame["reply"].tolist() == ["yes", "yes", "a_x0020_b"]
+
+
+@pytest.mark.parametrize("number_format", ["[h]:mm:ss", "h:mm"])
+def test_durations_over_a_day_in_a_workbook(tmp_path, number_format):
+    hours = [3, 24, 30.5, 2000]
+    rows = [["wait", "x"], *([hour / 24, 1] for hour in hours)]
+    frame = read_table(saved_sheet(tmp_path / "a.xlsx", rows, [number_format]))
+    assert frame["wait"].tolist() == [3600 * hour for hour in hours]
+
+
+def test_durations_over_a_day_in_polars():
+    waits = [datetime.timedelta(hours=hours) for hours in (3, 60)]
+    table = table_of_frame(pytest.importorskip("polars").DataFrame({"wait": waits}))
+    assert checked(table, "wait", read_numbers(table, "wait")).tolist() == [10_800, 216_000]
+
+
+def test_what_a_numpy_mask_hides_is_missing():
+    table = table_of_frame(np.ma.masked_equal([[1, -99], [3, 4]], -99))
+    values = [read_numbers(table, name).values for name in table.columns]
+    np.testing.assert_array_equal(values, [[1, 3], [np.nan, 4]])
+
+
+@pytest.mark.parametrize("name", ["a.arff", "a.txt"])
+def test_arff_is_refused_by_name(tmp_path, name):
+    (tmp_path / name).write_text("% Stones\n\n@RELATION stones\n@attribute a real\n@data\n1\n2\n")
+    with pytest.raises(ValueError, match=r"ARFF files cannot be read: save .* CSV"):
+        read_table(tmp_path / name)
+
+
+def test_a_strict_workbook_is_refused_by_name(tmp_path):
+    usual = b"schemas.openxmlformats.org/spreadsheetml/2006"
+    with (
+        zipfile.ZipFile(saved_sheet(tmp_path / "a.xlsx", [["x"], [1]])) as source,
+        zipfile.ZipFile(tmp_path / "b.xlsx", "w") as strict,
+    ):
+        for name in source.namelist():
+            strict.writestr(
+                name, source.read(name).replace(usual, b"purl.oclc.org/ooxml/spreadsheetml")
+            )
+    with pytest.raises(ValueError, match=r"Strict Open XML.*save it as"):
+        read_table(tmp_path / "b.xlsx")
+
+
+@pytest.mark.skipif(not os.path.isdir("/proc/self/task"), reason="counts threads in /proc")
+def test_no_reader_starts_a_thread_when_told_to_use_one(tmp_path):
+    frame = pd.DataFrame(np.arange(300_000).reshape(-1, 3) % 9973, columns=["a", "b", "c"])
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    frame.to_parquet(tmp_path / "a.parquet")
+    script = """
+import os, sys, pandas, pyarrow.parquet
+from ckmeans.io.files import ReadOptions, open_table
+before = os.listdir("/proc/self/task")
+assert [open_table(path, ReadOptions(n_threads=1)).n_rows for path in sys.argv[1:]] == [100_000] * 2
+assert os.listdir("/proc/self/task") == before
+"""
+    subprocess.run([sys.executable, "-c", script, *tmp_path.iterdir()], check=True)

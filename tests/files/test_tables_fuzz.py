@@ -115,8 +115,16 @@ def test_fast_parsers_agree_with_the_plain_one_on_damaged_files(tmp_path, parser
         pytest.importorskip("pyarrow")
         from ckmeans.io.arrow_csv import parse_with_arrow as fast_parser
     path = tmp_path / "table.txt"
+    accepted = []
+
+    def watched(file):
+        columns = fast_parser(file)
+        accepted.append(columns is not None)
+        return columns
+
     for seed in range(300):
         rng = random.Random(seed)
         text = damaged(random_file(rng)[0], rng)
         path.write_bytes(text.encode())
-        assert outcome(path, fast_parser) == outcome(path, cell_by_cell), (seed, text)
+        assert outcome(path, watched) == outcome(path, cell_by_cell), (seed, text)
+    assert sum(accepted) >= 60  # A parser that always declined would agree too.
