@@ -12,21 +12,8 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 KERNELS = Path("ckmeans/_kernels")
-SOURCES = sorted(KERNELS.glob("*.pyx"))
-# Modules without vector code are built once, for the baseline.
-PLAIN = {
-    "cpu",
-    "crew",
-    "rows",
-    "passes",
-    "ruler",
-    "distinct",
-    "entries",
-    "greedy",
-    "line",
-    "medians",
-}
-
+SOURCES = sorted(KERNELS.glob("*/*.pyx"))
+HEADERS = KERNELS / "runtime"
 CHECKED = bool(os.environ.get("CKMEANS_CHECKED"))  # For .ci/sanitize.
 
 PLATFORM = TARGET = sysconfig.get_platform()
@@ -66,14 +53,19 @@ class BuildApart(build_ext):
         build_ext.build_extension(builder, ext)
 
     def copy_extensions_to_source(self):
-        for name in INSTRUCTION_SETS:
-            (KERNELS / name).mkdir(exist_ok=True)
+        for extension in self.extensions:
+            Path(*extension.name.split(".")).parent.mkdir(exist_ok=True)
         super().copy_extensions_to_source()
+
+
+def is_built_once(source):
+    """The runtime has no vector code, and other modules link by name to one that has a .pxd."""
+    return source.parent == HEADERS or source.with_suffix(".pxd").exists()
 
 
 def extensions():
     translated = cythonize(
-        [Extension(f"ckmeans._kernels.{path.stem}", [str(path)]) for path in SOURCES],
+        [Extension(".".join(path.with_suffix("").parts), [str(path)]) for path in SOURCES],
         build_dir="build/checked" if CHECKED else "build/cython",
         compiler_directives={
             "language_level": 3,
@@ -85,15 +77,15 @@ def extensions():
             "freethreading_compatible": True,
         },
     )
-    for module in translated:
+    for source, module in zip(SOURCES, translated, strict=True):
         package, _, stem = module.name.rpartition(".")
         variants = {f"{package}.{name}.{stem}": flags for name, flags in INSTRUCTION_SETS.items()}
-        for name, flags in ({module.name: []} if stem in PLAIN else variants).items():
+        for name, flags in ({module.name: []} if is_built_once(source) else variants).items():
             yield Extension(
                 name,
                 module.sources,
-                depends=[str(KERNELS / "simd.h")],
-                include_dirs=[str(KERNELS), numpy.get_include()],
+                depends=[str(HEADERS / "simd.h")],
+                include_dirs=[str(HEADERS), numpy.get_include()],
                 define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_22_API_VERSION")],
                 extra_compile_args=COMMON + flags,
             )

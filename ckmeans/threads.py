@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 
-from ckmeans._kernels.crew import Crew
+from ckmeans._kernels.runtime.thread_pool import ThreadPool
 
 
 def default_threads() -> int:
@@ -18,15 +18,17 @@ def default_threads() -> int:
     return os.cpu_count() or 1
 
 
-class Pool(Crew):
+class Pool(ThreadPool):
     """A context manager. Threads start only once there has been enough work to repay them."""
 
     def __init__(self, n_threads: int | None = None) -> None:
         super().__init__(min(n_threads or default_threads(), 256))
         self._threads: list[threading.Thread] = []
 
-    def hire(self, seat: int) -> None:
-        thread = threading.Thread(target=self.serve, args=(seat,), name="ckmeans", daemon=True)
+    def start_worker(self, worker: int) -> None:
+        thread = threading.Thread(
+            target=self.run_worker, args=(worker,), name="ckmeans", daemon=True
+        )
         thread.start()
         self._threads.append(thread)
 
@@ -34,6 +36,6 @@ class Pool(Crew):
         return self
 
     def __exit__(self, *details: object) -> None:
-        self.dismiss()
+        self.close()
         while self._threads:
             self._threads.pop().join()

@@ -3,8 +3,9 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from instruction_sets import using
 
-from ckmeans import _kernels
+from ckmeans._kernels.runtime import cpu
 
 settings.register_profile(
     "seeded",
@@ -24,10 +25,8 @@ def data_dir():
     return Path(os.environ["CKMEANS_DATA"])
 
 
-@pytest.fixture(params=_kernels.cpu.supported())
+@pytest.fixture(params=cpu.supported())
 def isa(request):
     """Run the test on each instruction set that this processor has."""
-    before = _kernels.instruction_set
-    _kernels.use(request.param)
-    yield request.param
-    _kernels.use(before)
+    with using(request.param):
+        yield request.param

@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import AWKWARD, points_of
 from scipy import sparse
 
-from ckmeans import _kernels
-from ckmeans.assigners import ALGORITHMS, between_pairs, nearest, pick
+from ckmeans._kernels.assign import elkan, kdtree_filter, scan
+from ckmeans.assigners import ALGORITHMS, between_pairs, pick
 from ckmeans.metrics import Space
 from ckmeans.threads import Pool
 
@@ -63,18 +63,19 @@ def test_rows_a_hair_from_a_boundary(isa, algorithm, d, offset):
     first = rng.integers(40, size=6000)
     hair = rng.choice([-1, 0, 1], (6000, 1)) * 10.0 ** rng.uniform(-17, -3, (6000, 1))
     X = centers[first] + (0.5 + hair) * (centers[second[first]] - centers[first])
-    labels = nearest(points_of(X), Space(), centers, algorithm)
-    assert_array_equal(labels, reference.nearest(X, centers))
+    assigner = pick(points_of(X), Space(), len(centers), algorithm, reused=False)
+    assigner.assign(centers)
+    assert_array_equal(assigner.labels, reference.nearest(X, centers))
 
 
 @pytest.mark.parametrize("bits", [8, 16])
 def test_bounds_skip_rows_and_stay_right_over_a_long_run(isa, bits):
-    if bits == 8 and not _kernels.bounds.EIGHT_BITS:
+    if bits == 8 and not elkan.HAS_INT8:
         pytest.skip("no 8-bit dot product")
     X = reference.blobs(3000, 70, 30, spread=0.3)[0]
     points, centers = points_of(X), X[:100].copy()
-    store = np.zeros(_kernels.bounds.store_size(len(X), 70, bits == 8), np.uint8)
-    kernel = _kernels.bounds.Bounds(points.source, 100, bits == 8, store)
+    store = np.zeros(elkan.store_size(len(X), 70, bits == 8), np.uint8)
+    kernel = elkan.Elkan(points.source, 100, bits == 8, store)
     kernel.keep_bounds(1 << 30)
     for _ in range(20):
         kernel.run(points.pool, centers)
@@ -103,7 +104,7 @@ def test_grouped_tiles_stay_right_in_every_pass(isa, kind, n, d, k, coded, subse
             X, points = X[rows], points.take(rows)
         # The smaller allowance has room for codes, but not always for float32.
         memory = (len(X) + 32) * (2 * d + 16 + k) if seed % 3 == 0 else 1 << 30
-        kernel = _kernels.scan.GroupedScan(points.source, k, memory, coded)
+        kernel = scan.GroupedScan(points.source, k, memory, coded)
         centers, before = X[rng.integers(len(X), size=k)], -1
         for turn in range(14):
             if turn in (1, 9) and kernel.can_group:
@@ -127,7 +128,7 @@ def test_a_centre_that_creeps_up_on_a_grouped_tile_is_noticed(isa, d, offset):
     line = rng.normal(size=d)
     X = np.outer(np.repeat([0, 10], 320) + rng.normal(size=640) * 1e-4, line) + offset
     points = points_of(X)
-    kernel = _kernels.scan.GroupedScan(points.source, 3, 1 << 30, d > 10)
+    kernel = scan.GroupedScan(points.source, 3, 1 << 30, d > 10)
     for turn, gap in enumerate([*np.geomspace(2, 1e-7, 60), 0, -1e-4, -0.1]):
         if turn == 1:
             kernel.group(np.argsort(kernel.labels))
@@ -144,7 +145,7 @@ def test_a_long_scan_groups_its_tiles_and_skips_most_centres(isa):
         assert_array_equal(assigner.labels, reference.nearest(X, centers))
         centers = assigner.update(centers)[0]
     assert_allclose(centers, reference.means(X, assigner.labels, centers))
-    assert 0 < assigner.kernel.suspected < 8000 * 60 / 4
+    assert 0 < assigner.kernel.compared < 8000 * 60 / 4
 
 
 @pytest.mark.parametrize("kind", sorted(AWKWARD))
@@ -200,7 +201,7 @@ def test_a_deep_tree_stays_right(isa, d):
     X = reference.blobs(40_000, d, 50, spread=0.02)[0].round(2)
     with Pool(2) as pool:
         assigner, centers = pick(points_of(X, pool=pool), Space(), 90, "tree"), X[:90].copy()
-        assert isinstance(assigner.kernel, _kernels.tree.Filter)
+        assert isinstance(assigner.kernel, kdtree_filter.Filter)
         for _ in range(3):
             assigner.assign(centers)
             assert_array_equal(assigner.labels, reference.nearest(X, centers))

@@ -7,9 +7,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import AWKWARD, points_of
 from scipy import sparse
 
-from ckmeans import _kernels
-from ckmeans._kernels import distinct, greedy, medians
-from ckmeans.algorithms.seeding import _offers
+from ckmeans._kernels.rows import deduplicate, statistics, unit_vectors
+from ckmeans._kernels.seed import draws
+from ckmeans._kernels.update import hartigan, medians
+from ckmeans.algorithms.seeding import _improvements
 from ckmeans.metrics import ManhattanSpace, Space
 from ckmeans.threads import Pool
 
@@ -43,7 +44,7 @@ def test_column_summary(isa, pool, d, weighted, form):
     rng = np.random.default_rng(d)
     X = rng.normal(size=(1003, d)) + 1e6
     weights = rng.random(1003) if weighted else None
-    summary = points_of(form(X), weights, pool=pool).summary()
+    summary = points_of(form(X), weights, pool=pool).stats()
     mean = np.average(X, axis=0, weights=weights)
     assert_array_equal([summary.low, summary.high], [X.min(axis=0), X.max(axis=0)])
     assert_allclose(summary.mean, mean, rtol=1e-13)
@@ -61,7 +62,7 @@ def test_every_type_and_layout_is_read_exactly(isa, pool, code, d):
     for view in (X, np.asfortranarray(X), X[::-1, ::-1], swapped, unaligned):
         points = points_of(view, pool=pool)
         assert_array_equal(points.read(), view.astype(np.float64))
-        assert_array_equal(points.summary().high, view.astype(np.float64).max(axis=0))
+        assert_array_equal(points.stats().high, view.astype(np.float64).max(axis=0))
 
 
 def test_every_float16_is_read_exactly(isa):
@@ -99,11 +100,11 @@ def test_distance_matrix_and_nearest_two(isa, pool, d, k, kind):
 def test_offers_are_exactly_the_pairs_that_gain(isa, pool, kind, d, count):
     X = AWKWARD[kind](np.random.default_rng(4), 700, d)
     gaps = reference.squared_distances(X, X[-3:]).min(axis=1)
-    offers = _offers(points_of(X, pool=pool), Space(), X[:count], gaps, count)
+    improvements = _improvements(points_of(X, pool=pool), Space(), X[:count], gaps, count)
     matrix = reference.squared_distances(X, X[:count])
     rows, candidates = np.nonzero(matrix < gaps[:, None])
-    assert_array_equal([offers["row"], offers["candidate"]], [rows, candidates])
-    assert_array_equal(offers["cost"], matrix[rows, candidates])
+    assert_array_equal([improvements["row"], improvements["candidate"]], [rows, candidates])
+    assert_array_equal(improvements["cost"], matrix[rows, candidates])
 
 
 def test_taking_offers_is_plain_greedy_choice():
@@ -117,8 +118,8 @@ def test_taking_offers_is_plain_greedy_choice():
     for _ in range(8):
         expected.append((weights @ np.minimum(matrix, lowered[:, None])).argmin())
         lowered = np.minimum(lowered, matrix[:, expected[-1]])
-    offers = _offers(points_of(X), Space(), X[:30], gaps, 30)
-    assert greedy.take_best(offers, 30, 8, gaps, weights) == expected
+    improvements = _improvements(points_of(X), Space(), X[:30], gaps, 30)
+    assert draws.take_best(Pool(1), improvements, 30, 8, gaps, weights) == expected
     assert_array_equal(gaps, lowered)
 
 
@@ -127,14 +128,14 @@ def test_draws_follow_the_running_sum():
     values, factors = rng.random(1000), rng.integers(0, 2, 1000).astype(float)
     factors[:70] = factors[-140:] = 0
     uniforms, running = np.append(rng.random(500), [0, 1 - 2**-53]), np.cumsum(values * factors)
-    rows, total = greedy.draw(values, factors, uniforms)
+    rows, total = draws.draw(values, factors, uniforms)
     assert total == pytest.approx(running[-1])
     assert_array_equal(rows[:-1], running.searchsorted(uniforms[:-1] * total, "right"))
     assert rows[-1] == np.flatnonzero(factors)[-1]
-    assert len(greedy.draw(values * 0, None, uniforms)[0]) == 0
+    assert len(draws.draw(values * 0, None, uniforms)[0]) == 0
     labels = (np.arange(1000) % 2).astype(np.int32)
     even = np.cumsum((values * factors)[::2]).searchsorted(20.0, "right") * 2
-    assert greedy.draw_each(values, factors, labels, [20.0, 0.0, 1.0])[[0, 2]].tolist() == [
+    assert draws.draw_each(values, factors, labels, [20.0, 0.0, 1.0])[[0, 2]].tolist() == [
         even,
         -1,
     ]
@@ -159,21 +160,19 @@ def test_weighted_medians_are_those_of_repeated_rows(isa, pool, d, kind):
 def test_distinct_rows_in_order_of_appearance(isa, pool, d):
     rng = np.random.default_rng(d)
     X = rng.normal(size=(9000, d))[rng.integers(9000, size=60_000)]
-    table = distinct.Distinct(pool, points_of(X).source, 9000)
+    table = deduplicate.DistinctRows(pool, points_of(X).source, 9000)
     _, firsts, counts = np.unique(X[:, 0], return_index=True, return_counts=True)
     assert_array_equal(table.values, X[np.sort(firsts)])
     assert_array_equal(table.counts, counts[firsts.argsort()])
     assert_array_equal(table.values[table.spread(pool, np.arange(len(firsts), dtype=np.int32))], X)
-    assert distinct.Distinct(pool, points_of(X).source, len(firsts) - 1).values is None
+    assert deduplicate.DistinctRows(pool, points_of(X).source, len(firsts) - 1).values is None
 
 
 def test_unit_vectors_from_degrees(isa, pool):
     places = np.random.default_rng(7).uniform([-90, -800], [90, 800], (3000, 2))
     north, east = np.radians(places).T
     expected = [np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)]
-    assert_allclose(
-        _kernels.globe.to_vectors(pool, points_of(places).source).T, expected, atol=4e-15
-    )
+    assert_allclose(unit_vectors.to_vectors(pool, points_of(places).source).T, expected, atol=4e-15)
 
 
 def test_transfers_end_where_no_single_move_pays(isa):
@@ -182,7 +181,7 @@ def test_transfers_end_where_no_single_move_pays(isa):
     labels = (np.arange(40) % 5).astype(np.int32)
     centers, masses = reference.means(X, labels, X[:5], weights), np.bincount(labels, weights)
     rivals = np.tile(np.arange(5, dtype=np.int32), (40, 1))
-    while _kernels.transfers.sweep(points_of(X, weights).source, centers, masses, labels, rivals):
+    while hartigan.sweep(points_of(X, weights).source, centers, masses, labels, rivals):
         pass
 
     def sse(labels):
@@ -198,9 +197,9 @@ def test_transfers_end_where_no_single_move_pays(isa):
 def test_kernels_refuse_buffers_that_do_not_fit(isa, pool):
     source, centers = points_of(np.zeros((10, 2))).source, np.zeros((2, 2))
     with pytest.raises(ValueError, match="too short"):
-        _kernels.measures.row_errors(pool, source, centers, np.zeros(9, np.int32))
+        statistics.row_errors(pool, source, centers, np.zeros(9, np.int32))
     with pytest.raises(TypeError, match="wrong type"):
-        _kernels.measures.row_errors(pool, source, centers.astype(np.float32), None)
+        statistics.row_errors(pool, source, centers.astype(np.float32), None)
 
 
 def test_wide_sparse_errors_survive_cancellation(isa, pool):

@@ -7,7 +7,7 @@ import ckmeans
 
 LAYERS = [
     *["arrays", "atomic", "extras", "exceptions", "progress", "_kernels", "threads", "points"],
-    *["metrics", "assigners", "algorithms", "estimators", "io", "segment", "loading", "plot"],
+    *["assigners", "metrics", "algorithms", "estimators", "io", "segment", "loading", "plot"],
     *["cli", "__main__"],
 ]
 

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 import reference
+from instruction_sets import using
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import points_of
 
-from ckmeans import KMeans, _kernels, kmeans_plusplus
+from ckmeans import KMeans, kmeans_plusplus
+from ckmeans._kernels.runtime import cpu
 from ckmeans.algorithms import sampling, seeding
 from ckmeans.metrics import Space
 
@@ -24,8 +26,8 @@ def test_every_group_gets_a_seed_even_a_tiny_far_one(n, d):
 def test_seeds_are_the_same_on_every_instruction_set(isa):
     X = reference.blobs(5000, 210, 9, spread=0.3)[0].astype(np.float32)
     rows = kmeans_plusplus(X, 40, random_state=0)[1]
-    _kernels.use(_kernels.cpu.supported()[0])
-    assert_array_equal(kmeans_plusplus(X, 40, random_state=0)[1], rows)
+    with using(cpu.supported()[0]):
+        assert_array_equal(kmeans_plusplus(X, 40, random_state=0)[1], rows)
 
 
 def test_seeds_are_as_good_as_scikit_learns():
@@ -60,7 +62,7 @@ def test_a_summary_stands_for_all_rows():
     rng = np.random.default_rng(3)
     X, weights = rng.lognormal(size=(50_000, 2)), rng.uniform(1, 2, 50_000)
     labels = reference.nearest(X, X[:5]).astype(np.int32)
-    rows, masses = sampling.summarise(points_of(X, weights), Space(), X[:5], labels, 4000, rng)
+    rows, masses = sampling.coreset(points_of(X, weights), Space(), X[:5], labels, 4000, rng)
     assert_allclose(masses @ X[rows] ** 2, weights @ X**2, rtol=0.06)
     assert masses.sum() == pytest.approx(weights.sum(), rel=0.03)
 

@@ -11,7 +11,8 @@ import reference
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from ckmeans import BisectingKMeans, KMeans, MiniBatchKMeans, _kernels
+from ckmeans import BisectingKMeans, KMeans, MiniBatchKMeans
+from ckmeans._kernels.runtime import cpu
 from ckmeans.threads import Pool, default_threads
 
 CASES = {
@@ -30,13 +31,15 @@ CASES = {
 def test_one_seed_gives_the_same_bits(kind, case, monkeypatch):
     n, d, k, form, options = CASES[case]
     X, weights = form(reference.blobs(n, d, 12, spread=0.3)[0]), np.linspace(0, 3, n)
-    hired, hire = [], Pool.hire
-    monkeypatch.setattr(Pool, "hire", lambda pool, seat: hired.append(hire(pool, seat)))
+    started, start_worker = [], Pool.start_worker
+    monkeypatch.setattr(
+        Pool, "start_worker", lambda pool, worker: started.append(start_worker(pool, worker))
+    )
     one, five = (
         kind(k, n_threads=n_threads, random_state=0, **options).fit(X, sample_weight=weights)
         for n_threads in (1, 5)
     )
-    assert hired
+    assert started
     assert not any(thread.name == "ckmeans" for thread in threading.enumerate())
     for name in ("cluster_centers_", "labels_", "cluster_sse_", "n_iter_"):
         assert_array_equal(getattr(one, name), getattr(five, name))
@@ -47,9 +50,9 @@ def test_omp_num_threads_sets_the_default(monkeypatch):
     assert default_threads() == 7
 
 
-@pytest.mark.parametrize("name", [*_kernels.cpu.supported(), "mmx"])
+@pytest.mark.parametrize("name", [*cpu.supported(), "mmx"])
 def test_the_instruction_set_can_be_forced(name):
-    code = "import ckmeans; print(ckmeans._kernels.scan.__file__, ckmeans.instruction_set)"
+    code = "import ckmeans; print(ckmeans._kernels.assign.scan.__file__, ckmeans.instruction_set)"
     environment = {**os.environ, "CKMEANS_ISA": name}
     done = subprocess.run(
         [sys.executable, "-c", code], env=environment, capture_output=True, text=True

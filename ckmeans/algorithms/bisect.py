@@ -9,29 +9,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ckmeans import _kernels
-from ckmeans._kernels import greedy
+from ckmeans._kernels.runtime import counting_sort
+from ckmeans._kernels.seed import draws
 from ckmeans.algorithms.flat import best_start
 from ckmeans.algorithms.lloyd import solve
 from ckmeans.algorithms.problem import Rules, Run, Solution
-from ckmeans.algorithms.sampling import summarise
+from ckmeans.algorithms.sampling import coreset
 from ckmeans.algorithms.seeding import Seeder
 from ckmeans.arrays import Array, Floats, Indices, Labels
-from ckmeans.assigners import nearest
 from ckmeans.metrics import Space
 from ckmeans.points import Points
 
 STRATEGIES = ("best_gain", "biggest_inertia", "largest_cluster")
-_SUMMARY_ROWS = 1000
-_SUMMARY_STARTS = 3
+_CORESET_ROWS = 1000
+_CORESET_STARTS = 3
 
 
 class Starts(NamedTuple):
-    """How each split begins. A caller's function sees all of the cluster's rows, not a summary."""
+    """How each split begins. A caller's function sees all of the cluster's rows, not a coreset."""
 
     seeder: Seeder | None  # None for `_mirror`.
     n_init: int | None  # None for as many as cost little.
-    on_summary: bool
+    on_coreset: bool
 
 
 @dataclass
@@ -92,7 +91,7 @@ def grow(
                 part = points.take(node.rows) if number else points
                 split_rules = rules.but(tolerance=tol * _variance(part, node, rules.space))
                 run, sides = _two_means(part, node, starts, split_rules, rng)
-                order, (_, middle, _) = _kernels.medians.group(sides, 2)
+                order, (_, middle, _) = counting_sort.group(points.pool, sides, 2)
                 left, right = node.rows.take(order[:middle]), node.rows.take(order[middle:])
                 node.halves = _node(run, 0, left), _node(run, 1, right)
                 n_iter, converged = max(n_iter, run.n_iter), converged and run.converged
@@ -123,20 +122,20 @@ def _two_means(
     assigner = rules.assigner(part, 2)
     center = rules.space.embed_centers(node.public[None])
     seeder = starts.seeder or functools.partial(_mirror, rules.space, center)
-    if not starts.on_summary or part.n < 8 * _SUMMARY_ROWS:
+    if not starts.on_coreset or part.n < 8 * _CORESET_ROWS:
         return best_start(assigner, seeder, starts.n_init or 1, rules, rng)
     together = np.zeros(part.n, np.int32)
-    sample = part.take(*summarise(part, rules.space, center, together, _SUMMARY_ROWS, rng))
-    count = starts.n_init or _SUMMARY_STARTS
+    sample = part.take(*coreset(part, rules.space, center, together, _CORESET_ROWS, rng))
+    count = starts.n_init or _CORESET_STARTS
     rough = best_start(rules.assigner(sample, 2), seeder, count, rules, rng).run
     return Solution(solve(assigner, rough.centers, rules), assigner.labels)
 
 
 def _mirror(space: Space, center: Floats, part: Points, k: int, rng: np.random.Generator) -> Floats:
     """Cut through the centre, across the line to a row drawn by its gap. This takes one pass."""
-    rows = greedy.draw(space.gaps(part, center), part.weights, rng.random(1))[0]
+    rows = draws.draw(space.gaps(part, center), part.weights, rng.random(1))[0]
     pair = np.concatenate([center, part.read(rows) if len(rows) else center])
-    if space.euclidean:
+    if space.has_means:
         pair[:1] = space.project(2 * center - pair[1], center)
     return pair
 
@@ -146,9 +145,9 @@ def _node(run: Run, cluster: int, rows: Indices) -> _Node:
 
 
 def _variance(part: Points, node: _Node, space: Space) -> float:
-    if space.name == "euclidean":
+    if space.has_plain_means:
         return node.cost / node.weight / part.d
-    return part.summary().variance
+    return part.stats().variance
 
 
 def leaves_of(children: Indices, k: int) -> Indices:
@@ -169,7 +168,7 @@ def descend(
     """Return the label of the leaf that each row reaches by taking the nearer child."""
     label_of = dict(zip(leaves.tolist(), range(len(leaves)), strict=True))
     if len(leaves) == 1:
-        return nearest(points, space, centers)
+        return space.labels(points, centers)
     labels = np.empty(points.n, np.int32)
     stack = [(0, np.arange(points.n))]
     while stack:
@@ -178,6 +177,6 @@ def descend(
             labels[rows] = label_of[node]
         elif len(rows):
             part = points.take(rows) if node else points
-            right = nearest(part, space, centers[children[node]]).astype(bool)
+            right = space.labels(part, centers[children[node]]).astype(bool)
             stack += zip(children[node].tolist(), (rows[~right], rows[right]), strict=True)
     return labels

@@ -73,7 +73,7 @@ def score(points: Points, space: Space, solution: Solution, n: float) -> dict[st
         gaps[rows] = two[:, 0]
         ratios[rows] = np.divide(two[:, 0], two[:, 1], out=np.ones(len(rows)), where=two[:, 1] > 0)
     within = float(points.weigh(gaps).sum()) / total_weight
-    overall = points.summary().variance * points.d
+    overall = points.stats().variance * points.d
     if space.spherical:  # About the mean direction, as each cluster's gaps are.
         overall = 2 * overall / (1 + math.sqrt(max(1 - overall, 0)))
     within = max(within, 1e-24 * overall, 1e-300)  # A perfect fit scores high, but finitely.

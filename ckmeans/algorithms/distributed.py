@@ -1,4 +1,4 @@
-"""K-means over partitions: search on a weighted summary here, then converge on all rows there."""
+"""K-means over partitions: search on a coreset here, then converge on all rows there."""
 
 from __future__ import annotations
 
@@ -8,21 +8,21 @@ from typing import NamedTuple
 import numpy as np
 
 from ckmeans.algorithms import flat
+from ckmeans.algorithms.dask_assigner import DaskAssigner, Setting
 from ckmeans.algorithms.lloyd import solve
 from ckmeans.algorithms.problem import Rules, Run, improves
-from ckmeans.algorithms.sampling import plain_sample, summarise
+from ckmeans.algorithms.sampling import coreset, plain_sample, search_size
 from ckmeans.algorithms.seeding import Seeder, plusplus
 from ckmeans.arrays import Floats
-from ckmeans.assigners.dask import DaskAssigner, Setting
 from ckmeans.metrics import Space
-from ckmeans.points import Points, Summary
+from ckmeans.points import ColumnStats, Points
 from ckmeans.points.partitions import Partitions
 
-_SUMMARY_PER_CLUSTER, _SMALLEST_SUMMARY, _LARGEST_SUMMARY_VALUES = 256, 4096, 1 << 24
+_MOST_VALUES = 1 << 24  # In the coreset.
 _FEWEST_DRAWS = 32  # From each partition, however light: it may hold a small far group.
 
 
-class Survey(NamedTuple):
+class Measured(NamedTuple):
     """All partitions' embedded rows, measured. `weight` is in units of `weight_unit`."""
 
     n: int
@@ -30,32 +30,32 @@ class Survey(NamedTuple):
     weight_unit: float
     all_float32: bool
     any_sparse: bool
-    summary: Summary
+    stats: ColumnStats
 
 
-def survey(partitions: Partitions, space: Space) -> Survey | None:
+def measure(partitions: Partitions, space: Space) -> Measured | None:
     """Check and measure every row. Returns None if there are none."""
-    parts = partitions.map(_survey_one, space)
+    parts = partitions.map(_measure_one, space)
     if not parts:
         return None
     unit = max(part.weight_unit for part in parts) or 1.0
     weights = np.array([part.weight * (part.weight_unit / unit) for part in parts])
-    shares, summaries = weights / (weights.sum() or 1.0), [part.summary for part in parts]
-    means = np.array([summary.mean for summary in summaries])
+    shares, each = weights / (weights.sum() or 1.0), [part.stats for part in parts]
+    means = np.array([stats.mean for stats in each])
     mean = shares @ means
-    spreads = [summary.variance for summary in summaries] + np.square(means - mean).mean(axis=1)
-    low = np.min([summary.low for summary in summaries], axis=0)
-    high = np.max([summary.high for summary in summaries], axis=0)
-    summary = Summary(np.array([low, high, mean]), float(shares @ spreads))
+    spreads = [stats.variance for stats in each] + np.square(means - mean).mean(axis=1)
+    low = np.min([stats.low for stats in each], axis=0)
+    high = np.max([stats.high for stats in each], axis=0)
+    stats = ColumnStats(np.array([low, high, mean]), float(shares @ spreads))
     n, all_float32 = sum(part.n for part in parts), all(part.all_float32 for part in parts)
     any_sparse = any(part.any_sparse for part in parts)
-    return Survey(n, float(weights.sum()), unit, all_float32, any_sparse, summary)
+    return Measured(n, float(weights.sum()), unit, all_float32, any_sparse, stats)
 
 
-def _survey_one(given: Points, number: int, space: Space) -> Survey:
+def _measure_one(given: Points, number: int, space: Space) -> Measured:
     points = space.embed(given)
     kind = given.dtype == np.float32, given.sparse
-    return Survey(points.n, points.total_weight(), given.weight_unit, *kind, points.summary())
+    return Measured(points.n, points.total_weight(), given.weight_unit, *kind, points.stats())
 
 
 def fit(
@@ -69,12 +69,11 @@ def fit(
     rules: Rules,
     rng: np.random.Generator,
 ) -> Run:
-    """Fit from given centres, or from a seeder's on the summary. `box` holds the rows' corners."""
-    size = max(_SUMMARY_PER_CLUSTER * k, _SMALLEST_SUMMARY)
-    size = max(min(size, _LARGEST_SUMMARY_VALUES // box.d), 16 * k)
+    """Fit from given centres, or from a seeder's on the coreset. `box` holds the rows' corners."""
+    size = max(min(search_size(k), _MOST_VALUES // box.d), 16 * k)
 
     def gather(size: int, centers: Floats | None) -> Points:
-        rules.progress.stage("summarising")
+        rules.progress.stage("sampling")
         shared = assigner.setting, size / total_weight, centers, int(rng.integers(2**62))
         parts = assigner.partitions.map(_sample_one, *shared)
         rows, weights = (np.concatenate(column) for column in zip(*parts, strict=True))
@@ -114,5 +113,5 @@ def _sample_one(
         rows, weights = plain_sample(points, size, rng)
     else:
         labels = setting.assign(given, centers)[0].labels
-        rows, weights = summarise(points, setting.space, centers, labels, size, rng)
+        rows, weights = coreset(points, setting.space, centers, labels, size, rng)
     return points.read(rows), weights * factor

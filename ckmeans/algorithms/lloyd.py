@@ -47,15 +47,17 @@ def refill(assigner: Assigner, centers: Floats) -> bool:
     """Move empty clusters, in place, to the rows farthest from their centres; say if any moved."""
     weights = assigner.weights().copy()
     empty = np.flatnonzero(weights == 0)
-    strays = assigner.strays(centers, len(empty))
-    centers[empty[: len(strays.rows)]] = strays.rows
-    if assigner.space.euclidean and not assigner.space.spherical:
+    far_rows = assigner.far_rows(centers, len(empty))
+    centers[empty[: len(far_rows.rows)]] = far_rows.rows
+    if assigner.space.has_plain_means:
         # A plain mean can give the row up at once.
-        for row, weight, donor in zip(strays.rows, strays.weights, strays.labels, strict=True):
+        for row, weight, donor in zip(
+            far_rows.rows, far_rows.weights, far_rows.labels, strict=True
+        ):
             if weights[donor] - weight > 1e-6 * weights[donor]:
                 weights[donor] -= weight
                 centers[donor] -= (row - centers[donor]) * (weight / weights[donor])
-    return len(strays.rows) > 0
+    return len(far_rows.rows) > 0
 
 
 def _count_empty(assigner: Assigner) -> int:

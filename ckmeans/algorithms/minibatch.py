@@ -6,13 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ckmeans._kernels import greedy
+from ckmeans._kernels.seed import draws
 from ckmeans.algorithms.lloyd import solve
 from ckmeans.algorithms.problem import Rules, improves
 from ckmeans.algorithms.sampling import plain_sample
 from ckmeans.algorithms.seeding import Seeder
 from ckmeans.arrays import Floats
-from ckmeans.assigners import pick
 from ckmeans.metrics import Space
 from ckmeans.points import Points
 
@@ -32,7 +31,7 @@ class Stream:
     def step(self, batch: Points, rng: np.random.Generator) -> tuple[float, float]:
         """Learn from a batch. Returns its mean gap before that, and the centres' squared shift."""
         k, old = len(self.centers), self.centers
-        assigner = pick(batch, self.space, k, reused=False)
+        assigner = self.space.assigner(batch, k, reused=False)
         assigner.assign(old)
         gaps = batch.errors(old, assigner.labels)
         step = assigner.update(old)[0]
@@ -54,7 +53,7 @@ class Stream:
         if not starved.any() or starved.all():
             return
         clusters = np.flatnonzero(starved)[: max(1, batch.n // 2)]
-        rows = np.unique(greedy.draw(gaps, batch.weights, rng.random(len(clusters)))[0])
+        rows = np.unique(draws.draw(gaps, batch.weights, rng.random(len(clusters)))[0])
         if len(rows):
             self.centers[clusters[: len(rows)]] = batch.read(rows)
             self.weights[clusters[: len(rows)]] = self.weights[~starved].min()

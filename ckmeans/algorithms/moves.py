@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ckmeans import _kernels
-from ckmeans._kernels import greedy
+from ckmeans._kernels.seed import draws
+from ckmeans._kernels.update import hartigan, means
 from ckmeans.algorithms.lloyd import lloyd
 from ckmeans.algorithms.problem import Rules, Solution
 from ckmeans.arrays import Floats, Indices
@@ -51,9 +51,9 @@ def try_splits(
     part, groups = points.take(rows * step + first), groups[rows]
     gaps = space.gaps(part, centers, groups)
     targets = rng.random(count) * np.bincount(groups, part.weigh(gaps), count)
-    drawn = greedy.draw_each(gaps, part.weights, groups, targets)
+    drawn = draws.draw_each(gaps, part.weights, groups, targets)
     halves[1::2] = part.read(np.maximum(drawn, 0))
-    if not space.euclidean:  # It has no quick 2-means, so the drawn row is the proposal.
+    if not space.has_means:  # It has no quick 2-means, so the drawn row is the proposal.
         gains = run.costs[clusters] / 2
     else:
         halves[::2] = space.project(2 * centers - halves[1::2], centers)
@@ -120,7 +120,7 @@ def apply(
         cluster, kept = splits.clusters[split], merges.partners[freed]
         if weights[freed] > weights[kept]:
             freed, kept = kept, freed
-        if space.euclidean and weights[freed] > 0:
+        if space.has_means and weights[freed] > 0:
             share = weights[freed] / (weights[freed] + weights[kept])
             centers[kept] += share * (old[freed] - old[kept])
         centers[cluster], centers[freed] = splits.halves[split]
@@ -130,15 +130,15 @@ def apply(
 
 def transfer_rows(points: Points, space: Space, state: Solution) -> Floats | None:
     """Return the centres after Hartigan's moves of single rows, or None if no move pays."""
-    if space.name != "euclidean" or points.d > 64 * points.width + 64:
+    if not space.has_plain_means or points.d > 64 * points.width + 64:
         return None  # A move updates every column of two centres, so sparse rows gain nothing.
-    totals = _kernels.totals.Totals(points.source, len(state.run.centers), points.anchor)
+    totals = means.ClusterSums(points.source, len(state.run.centers), points.anchor)
     totals.recount(points.pool, state.labels)
     centers = totals.means(points.pool, state.run.centers, False)[0]
     rivals = space.nearest_two(points, centers)[0]
     changing = centers, totals.weights.copy(), state.labels.copy()
     sweeps = 0
-    while sweeps < _MOST_SWEEPS and _kernels.transfers.sweep(points.source, *changing, rivals):
+    while sweeps < _MOST_SWEEPS and hartigan.sweep(points.source, *changing, rivals):
         sweeps += 1
     return centers if sweeps else None
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ckmeans._kernels import line
+from ckmeans._kernels.update import optimal_1d
 from ckmeans.arrays import Floats, Indices
 from ckmeans.points import Points
 
@@ -97,7 +97,7 @@ def _search(values: Floats, weights: Floats, k: int, fewer: _Cut) -> _Cut:
     more = _Cut(np.arange(len(values) + 1), values, 0.0, 0.0)
     price, guessing = _first_price(values, weights, k, fewer), True
     while True:
-        starts = line.cut(values, weights, fences, price)
+        starts = optimal_1d.cut(values, weights, fences, price)
         if len(starts) == k + 1:
             return _measure(values, weights, starts, price)
         if fewer.k < len(starts) - 1 < more.k:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ckmeans.arrays import Array, Floats, Labels
-from ckmeans.assigners import LocalAssigner, pick
+from ckmeans.assigners import LocalAssigner
 from ckmeans.metrics import Space
 from ckmeans.points import Points
 from ckmeans.progress import SILENT, Progress
@@ -31,7 +31,7 @@ class Rules:
         return public, self.space.embed_centers(public)
 
     def assigner(self, points: Points, k: int) -> LocalAssigner:
-        return pick(points, self.space, k, self.algorithm)
+        return self.space.assigner(points, k, self.algorithm)
 
     def but(self, **changes: Any) -> Rules:
         """Return changed rules for inner work, which shows no progress."""

@@ -7,21 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ckmeans._kernels import greedy
+from ckmeans._kernels.seed import draws
 from ckmeans.algorithms import moves
 from ckmeans.algorithms.lloyd import solve
 from ckmeans.algorithms.problem import Rules, Solution, improves
-from ckmeans.algorithms.sampling import summarise
+from ckmeans.algorithms.sampling import coreset, search_size
 from ckmeans.arrays import Array, Floats
 from ckmeans.assigners import LocalAssigner
 from ckmeans.points import Points
 from ckmeans.progress import Progress
 
-_SUMMARY_PER_CLUSTER, _SMALLEST_SUMMARY = 256, 4096
 _NEIGHBOURS = 8
 _SMALL_CLUSTER = 100  # Rows, below which moving a single row can matter.
 _FEW_CLUSTERS = 4  # Up to here, random swaps find as much as priced moves, for less.
-_ROUNDS_PER_SURVEY = 8
+_ROUNDS_PER_TRIAL = 8
 _ROUND_PASSES = 5  # Proposing and measuring a round costs about as much as this many passes.
 _CLEAR_GAIN = 0.01  # A round that saves this share of the cost is not charged to the budget.
 
@@ -60,12 +59,12 @@ def refine(
     rules.progress.stage("refining")
     start = Solution(run, start.labels.copy())
     budget = effort.share * (run.n_iter + _ROUND_PASSES) * pass_work(points, k)
-    budget += effort.floor if rules.space.name != "custom" else budget  # Python is slow to call.
+    budget += effort.floor if rules.space.is_compiled else budget  # Python is slow to call.
     trial = rules.but(dtype=np.float64, max_iter=min(rules.max_iter, effort.trial_iterations))
     searched, first = assigner, start
-    size = max(_SUMMARY_PER_CLUSTER * k, _SMALLEST_SUMMARY)
+    size = search_size(k)
     if points.n > 3 * size and not effort.thorough:
-        sample = summarise(points, rules.space, run.centers, start.labels, size, rng)
+        sample = coreset(points, rules.space, run.centers, start.labels, size, rng)
         searched = rules.assigner(points.take(*sample), k)
         first = Solution(solve(searched, run.centers, rules.but()), searched.labels.copy())
     search = _Search(searched, first, trial, rng, effort)
@@ -101,31 +100,31 @@ class _Search:
         self.best = start
         self.count = max(1, self.k // 12)
         self.failures = np.ones((2, self.k))
-        self.doubt = 0  # Rises with each failed single move, and falls back after a real gain.
+        self.misses = 0  # Rises with each failed single move, and falls back after a real gain.
         self.work = 0.0
 
     def spend(self, budget: float, progress: Progress) -> None:
         limit = min(self.effort.patience * self.k, self.effort.most_failures)
-        while budget > 0 and self.doubt < limit and self.best.run.cost > 0:
+        while budget > 0 and self.misses < limit and self.best.run.cost > 0:
             current = self.best
             for centers, touched in self._propose():
                 budget -= self._try(centers, touched)
                 progress.step()
-                if self.best is not current or budget <= 0 or self.doubt >= limit:
+                if self.best is not current or budget <= 0 or self.misses >= limit:
                     break
 
     def _try(self, centers: Floats, touched: list[int]) -> float:
         """Keep a proposal if it lowers the cost, and return the work to charge for it."""
         before, self.work = self.best.run.cost, 0.0
-        trial = self._settle(centers, touched)
+        trial = self._converge(centers, touched)
         if improves(trial.run.cost, before):
             self.best = Solution(trial.run, trial.labels.copy())
             self.failures[:, touched] = 1
             if trial.run.cost < before * (1 - 1e-4) or self.effort.thorough:
-                self.doubt = 0
+                self.misses = 0
             return 0 if trial.run.cost < before * (1 - _CLEAR_GAIN) else self.work
         if self.count == 1:  # A move that leads straight back suggests that there is no better.
-            self.doubt += 1 if improves(before, trial.run.cost) else 2
+            self.misses += 1 if improves(before, trial.run.cost) else 2
         self.count = max(1, self.count // 2)
         return self.work
 
@@ -140,7 +139,7 @@ class _Search:
                 continue
             clusters = moves.ranked(-run.costs / self.failures[0])[: max(4 * self.count, 8)]
             splits = moves.try_splits(self.points, self.best, clusters, self.rules, self.rng)
-            for turn in range(_ROUNDS_PER_SURVEY):
+            for turn in range(_ROUNDS_PER_TRIAL):
                 chosen = []
                 if self.count > 1 or turn % 2 == 0:
                     chosen = moves.pair_up(splits, merges, self.failures, self.count)
@@ -157,7 +156,7 @@ class _Search:
         (run, labels), points = self.best, self.points
         gaps = self.rules.space.gaps(points, run.centers, labels)
         while True:
-            rows = greedy.draw(gaps, points.weights, self.rng.random(self.k))[0]
+            rows = draws.draw(gaps, points.weights, self.rng.random(self.k))[0]
             rows = rows if len(rows) else np.zeros(1, np.intp)  # The gaps can underflow.
             turns = moves.ranked(self.rng.standard_exponential(self.k) * merges.losses**0.5)
             for row, freed in zip(rows[:8].tolist(), turns.tolist(), strict=False):
@@ -165,7 +164,7 @@ class _Search:
                 centers[freed] = points.read([row])
                 yield centers, [freed, labels[row], merges.partners[freed]]
 
-    def _settle(self, centers: Floats, touched: list[int]) -> Solution:
+    def _converge(self, centers: Floats, touched: list[int]) -> Solution:
         """Run the loop from moved centres, on just their neighbourhood if that is small."""
         run, points = self.best.run, self.points
         if 3 * _NEIGHBOURS * len(touched) > self.k or points.n < 2000:

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import numpy as np
 
-from ckmeans._kernels import greedy
+from ckmeans._kernels.seed import draws
 from ckmeans.arrays import Floats, Indices, Labels
 from ckmeans.metrics import Space
 from ckmeans.points import Points
+
+
+def search_size(k: int) -> int:
+    """Return the rows of a coreset on which a search for k centres can be trusted."""
+    return max(256 * k, 4096)
 
 
 def draw_rows(points: Points, uniforms: Floats) -> Indices:
     """Turn numbers in [0, 1) into rows, with chances in proportion to their weights."""
     if points.weights is None:
         return (uniforms * points.n).astype(np.intp)
-    return greedy.draw(points.weights, None, uniforms)[0]
+    return draws.draw(points.weights, None, uniforms)[0]
 
 
 def plain_sample(points: Points, size: int, rng: np.random.Generator) -> tuple[Indices, Floats]:
@@ -23,7 +28,7 @@ def plain_sample(points: Points, size: int, rng: np.random.Generator) -> tuple[I
     return rows, counts * np.float64(points.total_weight() / size)
 
 
-def summarise(
+def coreset(
     points: Points,
     space: Space,
     centers: Floats,
@@ -37,8 +42,8 @@ def summarise(
     far group can expect many draws, whether or not it has a centre.
     """
     chances = space.gaps(points, centers, labels)
-    total = greedy.reweigh(chances, points.weights, labels, len(centers))
-    rows, counts = _tally(greedy.draw(chances, points.weights, _strata(size, rng))[0])
+    total = draws.reweigh(chances, points.weights, labels, len(centers))
+    rows, counts = _tally(draws.draw(chances, points.weights, _strata(size, rng))[0])
     return rows, counts * (total / size) / chances[rows]
 
 

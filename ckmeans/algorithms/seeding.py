@@ -7,12 +7,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ckmeans import _kernels
-from ckmeans._kernels import greedy
-from ckmeans.algorithms.sampling import draw_rows, plain_sample, summarise
+from ckmeans._kernels.seed import candidates as candidate_search
+from ckmeans._kernels.seed import draws
+from ckmeans.algorithms.sampling import coreset, draw_rows, plain_sample
 from ckmeans.arrays import Array, Floats, Indices
-from ckmeans.assigners import nearest
-from ckmeans.assigners.bounds import codes_of
+from ckmeans.assigners.elkan import codes_of
 from ckmeans.metrics import Space
 from ckmeans.points import Points
 from ckmeans.progress import SILENT, Progress
@@ -40,8 +39,8 @@ def in_box(points: Points, space: Space, k: int, rng: np.random.Generator) -> Fl
     """Draw centres uniformly from the bounding box of the embedded rows that have weight."""
     if points.weights is not None and not points.weights.all():
         points = points.take(np.flatnonzero(points.weights))
-    summary = points.summary()
-    centers = rng.uniform(summary.low, summary.high, (k, points.d))
+    stats = points.stats()
+    centers = rng.uniform(stats.low, stats.high, (k, points.d))
     return space.project(centers, points.read(np.zeros(k, np.intp)))
 
 
@@ -64,7 +63,7 @@ def plusplus(
     trials: int | None = None,
     progress: Progress = SILENT,
 ) -> Indices:
-    """Return the rows of greedy k-means++, run on a weighted summary when rows are plentiful."""
+    """Return the rows of greedy k-means++, run on a coreset when rows are plentiful."""
     trials = trials or 2 + int(math.log(k))
     size = max(_SAMPLE_PER_CLUSTER * k, _SMALLEST_SAMPLE)
     if k == 1 or points.n < 3 * size:
@@ -73,7 +72,7 @@ def plusplus(
     progress.stage("seeding", 2 * k)
     rows, weights = plain_sample(points, size // 4, rng)
     pilot = points.read(rows[_greedy(points.take(rows, weights), space, k, rng, 2, progress)])
-    rows, weights = summarise(points, space, pilot, nearest(points, space, pilot), size, rng)
+    rows, weights = coreset(points, space, pilot, space.labels(points, pilot), size, rng)
     return rows[_greedy(points.take(rows, weights), space, k, rng, trials, progress)]
 
 
@@ -93,11 +92,13 @@ def _greedy(
         wanted = max(1, min(len(chosen) // 6, k - len(chosen), most // trials))
         # The first few of very many centres cost most to compare, and matter least.
         count = wanted * (trials if 16 * len(chosen) > k else min(trials, 2))
-        candidates = greedy.draw(gaps, points.weights, rng.random(count))[0]
+        candidates = draws.draw(gaps, points.weights, rng.random(count))[0]
         if not len(candidates):  # Every row with weight is a centre already.
             break
-        offers = _offers(points, space, points.read(candidates), gaps, k)
-        taken = greedy.take_best(offers, len(candidates), wanted, gaps, points.weights)
+        improvements = _improvements(points, space, points.read(candidates), gaps, k)
+        taken = draws.take_best(
+            points.pool, improvements, len(candidates), wanted, gaps, points.weights
+        )
         gaps[candidates[taken or [0]]] = 0  # A custom distance from a row to itself may not be.
         chosen += candidates[taken or [0]].tolist()
         progress.step(len(taken))
@@ -107,19 +108,19 @@ def _greedy(
     return np.resize(np.array(chosen, np.intp), k)
 
 
-def _offers(points: Points, space: Space, candidates: Floats, gaps: Floats, k: int) -> Array:
+def _improvements(points: Points, space: Space, candidates: Floats, gaps: Floats, k: int) -> Array:
     """List each pair of a row and a candidate that is nearer to it than its centre."""
-    if space.euclidean and not points.sparse:
-        codes = codes_of(points, k, eight=points.d >= 200)
-        return _kernels.offers.find(points.pool, points.source, candidates, gaps, *codes)
+    if space.has_means and not points.sparse:
+        codes = codes_of(points, k, int8=points.d >= 200)
+        return candidate_search.find(points.pool, points.source, candidates, gaps, *codes)
     parts, step = [], max(_MOST_PAIRS // len(candidates), points.d)
     for start in range(0, points.n, step):
         rows = np.arange(start, min(start + step, points.n))
         matrix = space.gap_matrix(points.take(rows), candidates)
         pairs = np.flatnonzero(matrix < gaps[rows, None])
-        offers = np.empty(len(pairs), greedy.OFFER)
-        offers["row"], offers["candidate"] = np.divmod(pairs, len(candidates))
-        offers["row"] += start
-        offers["cost"] = matrix.ravel()[pairs]
-        parts.append(offers)
+        improvements = np.empty(len(pairs), draws.IMPROVEMENT)
+        improvements["row"], improvements["candidate"] = np.divmod(pairs, len(candidates))
+        improvements["row"] += start
+        improvements["cost"] = matrix.ravel()[pairs]
+        parts.append(improvements)
     return np.concatenate(parts)

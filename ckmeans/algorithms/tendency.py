@@ -9,7 +9,7 @@ import numpy as np
 
 from ckmeans.algorithms import flat
 from ckmeans.algorithms.problem import Rules, Run, Solution
-from ckmeans.algorithms.sampling import summarise
+from ckmeans.algorithms.sampling import coreset
 from ckmeans.algorithms.seeding import named_seeder
 from ckmeans.arrays import Floats
 from ckmeans.metrics import Space
@@ -26,13 +26,13 @@ def shows_groups(points: Points, best: Solution, rules: Rules, rng: np.random.Ge
     principal axis, so both are overfitted alike.
     """
     k, space = len(best.run.centers), Space()
-    if points.summary().variance == 0:
+    if points.stats().variance == 0:
         return False
     most = int(math.sqrt(4 * _MOST_VALUES / (points.width + 1))) if points.sparse else 0
     size = min(points.n, max(2000, 40 * k), max(_MOST_VALUES // points.d, most, 4 * k))
     rows, weights = np.arange(points.n), points.weigh(np.ones(points.n))
     if size < points.n:
-        rows, weights = summarise(points, rules.space, best.run.centers, best.labels, size, rng)
+        rows, weights = coreset(points, rules.space, best.run.centers, best.labels, size, rng)
     sample, weights = _dense(points.take(rows[weights > 0])), weights[weights > 0] / weights.sum()
     plain = rules.but(space=space, dtype=np.float64, algorithm="auto")
 
@@ -41,7 +41,7 @@ def shows_groups(points: Points, best: Solution, rules: Rules, rng: np.random.Ge
 
     def unexplained(values: Floats) -> float:
         data = points.holding(values, weights)
-        return fit(data, k).cost / (data.summary().variance * data.d or 1)
+        return fit(data, k).cost / (data.stats().variance * data.d or 1)
 
     sample -= weights @ sample
     trains = rng.permutation(len(sample)) % 2 == 0  # A valley must hold for rows not fitted to.

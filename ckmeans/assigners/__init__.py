@@ -1,6 +1,7 @@
 """Ways to make one pass over the rows, and the rule that picks one."""
 
 from ckmeans.assigners.base import Assigner, LocalAssigner
-from ckmeans.assigners.choice import ALGORITHMS, between_pairs, nearest, pick
+from ckmeans.assigners.dispatch import ALGORITHMS, between_pairs, pick
+from ckmeans.assigners.manhattan import ManhattanAssigner
 
-__all__ = ["ALGORITHMS", "Assigner", "LocalAssigner", "between_pairs", "nearest", "pick"]
+__all__ = ["ALGORITHMS", "Assigner", "LocalAssigner", "ManhattanAssigner", "between_pairs", "pick"]

@@ -3,18 +3,28 @@
 from __future__ import annotations
 
 import abc
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ckmeans import _kernels
-from ckmeans._kernels.passes import Pass
+from ckmeans._kernels.assign.base import Pass
+from ckmeans._kernels.update import means
 from ckmeans.arrays import Array, Floats, Indices, Labels
-from ckmeans.metrics import Space
 from ckmeans.points import Points
 
 
-class Strays(NamedTuple):
+class Distance(Protocol):
+    """What an assigner needs of the `metrics.Space` that builds it."""
+
+    spherical: bool
+    has_plain_means: bool
+
+    def gaps(self, points: Points, centers: Floats, labels: Labels | None = None) -> Floats: ...
+
+    def cluster_costs(self, points: Points, centers: Floats, labels: Labels) -> Floats: ...
+
+
+class FarRows(NamedTuple):
     """Rows that are far from their centres."""
 
     gaps: Floats
@@ -31,7 +41,7 @@ def widest(gaps: Floats, count: int) -> Indices:
 class Assigner(abc.ABC):
     """Holds the labels of some rows among k centres."""
 
-    space: Space
+    space: Distance
 
     @abc.abstractmethod
     def assign(self, centers: Floats) -> int:
@@ -46,7 +56,7 @@ class Assigner(abc.ABC):
         """Return each cluster's weight under the current labels."""
 
     @abc.abstractmethod
-    def strays(self, centers: Floats, count: int) -> Strays:
+    def far_rows(self, centers: Floats, count: int) -> FarRows:
         """Return up to `count` weighted rows that would gain most from a centre of their own."""
 
     @abc.abstractmethod
@@ -59,7 +69,7 @@ class LocalAssigner(Assigner):
 
     labels: Labels
 
-    def __init__(self, points: Points, space: Space, k: int) -> None:
+    def __init__(self, points: Points, space: Distance, k: int) -> None:
         self.points, self.space, self.k = points, space, k
 
     def weights(self) -> Floats:
@@ -68,7 +78,7 @@ class LocalAssigner(Assigner):
     def cluster_costs(self, centers: Floats) -> Floats:
         return self.space.cluster_costs(self.points, centers, self.labels)
 
-    def strays(self, centers: Floats, count: int) -> Strays:
+    def far_rows(self, centers: Floats, count: int) -> FarRows:
         points = self.points
         gaps = self.space.gaps(points, centers, self.labels)
         if points.weights is not None:
@@ -83,7 +93,7 @@ class LocalAssigner(Assigner):
                 rows = rows[self._varied()[self.labels[rows]]]
         values = points.read(rows) if len(rows) else np.empty((0, points.d))
         weights = np.ones(len(rows)) if points.weights is None else points.weights[rows]
-        return Strays(gaps[rows], values, weights, self.labels[rows])
+        return FarRows(gaps[rows], values, weights, self.labels[rows])
 
     def _varied(self) -> Array:
         """Say which clusters hold unequal rows. Rounding can part equal rows from their mean."""
@@ -102,10 +112,10 @@ class LocalAssigner(Assigner):
 class MeanAssigner(LocalAssigner):
     """Runs a compiled pass, and keeps the clusters' sums from the rows that moved."""
 
-    def __init__(self, points: Points, space: Space, k: int, kernel: Pass) -> None:
+    def __init__(self, points: Points, space: Distance, k: int, kernel: Pass) -> None:
         super().__init__(points, space, k)
         self.kernel, self.labels = kernel, kernel.labels
-        self._totals: _kernels.totals.Totals | None = None
+        self._totals: means.ClusterSums | None = None
         self._behind = False
 
     def assign(self, centers: Floats) -> int:
@@ -117,10 +127,10 @@ class MeanAssigner(LocalAssigner):
         self._behind = moved > 0 and self._totals is not None
         return moved
 
-    def totals(self) -> _kernels.totals.Totals:
+    def totals(self) -> means.ClusterSums:
         points = self.points
         if self._totals is None:
-            self._totals = _kernels.totals.Totals(points.source, self.k, points.anchor)
+            self._totals = means.ClusterSums(points.source, self.k, points.anchor)
             self._totals.recount(points.pool, self.labels)
         elif self._behind:
             self._totals.follow(points.pool, self.kernel)

@@ -4,32 +4,32 @@ from __future__ import annotations
 
 from math import inf
 
-from ckmeans import _kernels
-from ckmeans._kernels.passes import Pass
+from ckmeans._kernels.assign import scan
+from ckmeans._kernels.assign.base import Pass
+from ckmeans._kernels.runtime import counting_sort
 from ckmeans.arrays import Floats
-from ckmeans.assigners.base import MeanAssigner
-from ckmeans.metrics import Space
+from ckmeans.assigners.base import Distance, MeanAssigner
 from ckmeans.points import Points
 
 FEWEST_TO_GROUP = 2000  # Rows.
 
 
-def scanner(points: Points, space: Space, k: int, reused: bool, bounded: bool) -> MeanAssigner:
+def scanner(points: Points, space: Distance, k: int, reused: bool, bounded: bool) -> MeanAssigner:
     n, d = points.n, points.d
     coded = 10 <= d <= 10_000 and (reused or k >= 12)
-    kernel = _kernels.scan.GroupedScan(points.source, k, points.memory if reused else 0, coded)
+    kernel = scan.GroupedScan(points.source, k, points.memory if reused else 0, coded)
     may_group = bounded and n >= FEWEST_TO_GROUP and k >= 8 + 250 / d  # Else it never pays back.
     if not (may_group or coded):
         return MeanAssigner(points, space, k, kernel)
-    return _Watched(points, space, k, kernel, 1.5 * k + 40 + 800 / d if may_group else inf)
+    return ScanAssigner(points, space, k, kernel, 1.5 * k + 40 + 800 / d if may_group else inf)
 
 
-class _Watched(MeanAssigner):
+class ScanAssigner(MeanAssigner):
     """Adjusts a scan by its counted work. A sort costs `price` centres compared with every row."""
 
-    kernel: _kernels.scan.GroupedScan
+    kernel: scan.GroupedScan
 
-    def __init__(self, points: Points, space: Space, k: int, kernel: Pass, price: float) -> None:
+    def __init__(self, points: Points, space: Distance, k: int, kernel: Pass, price: float) -> None:
         super().__init__(points, space, k, kernel)
         self._price = price
         self._compared, self._moved = 0.0, 0  # Since the last sort.
@@ -39,9 +39,9 @@ class _Watched(MeanAssigner):
         if 6 * kernel.rescans > n:  # The codes are too coarse for these rows.
             kernel.drop_codes()
         if self._compared >= self._price and self._moved >= 0.75 * n and kernel.can_group:
-            kernel.group(_kernels.medians.group(self.labels, self.k)[0])
+            kernel.group(counting_sort.group(self.points.pool, self.labels, self.k)[0])
             self._compared, self._moved = 0.0, 0
         moved = super().assign(centers)
-        self._compared += kernel.suspected / n if kernel.grouped else self.k
+        self._compared += kernel.compared / n if kernel.grouped else self.k
         self._moved += moved
         return moved

@@ -11,7 +11,7 @@ from ckmeans.algorithms.problem import Run, Solution
 from ckmeans.arrays import Array, Floats, Indices, Labels
 from ckmeans.estimators import parameters
 from ckmeans.estimators.centers import CenterModel
-from ckmeans.estimators.task import prepare
+from ckmeans.estimators.preparation import prepare
 from ckmeans.metrics import Space
 from ckmeans.points import Points
 
@@ -32,7 +32,7 @@ class BisectingKMeans(CenterModel):
         None starts each split with a cut through the cluster's centre, facing a row drawn by its
         squared error. KMeans's names and functions work too, but not an array.
     n_init, max_iter, tol
-        As in KMeans, for each split. "auto" makes five starts on small data, three on a summary
+        As in KMeans, for each split. "auto" makes five starts on small data, three on a coreset
         of a large cluster, and otherwise one.
 
     The other parameters are those of KMeans.
@@ -95,12 +95,12 @@ class BisectingKMeans(CenterModel):
             )
         refinement = parameters.refinement(self.refine, self.init or "")
         merge = not callable(self.init) and strategy != "largest_cluster"  # These see every row.
-        with prepare(self, X, sample_weight, k, merge, self.init or "random") as task:
-            points, rules, rng = task.points, task.rules, task.rng
+        with prepare(self, X, sample_weight, k, merge, self.init or "random") as prepared:
+            points, rules, rng = prepared.points, prepared.rules, prepared.rng
             n_init = 5 if points.n * points.d * k < _SMALL_FIT else None
             if self.n_init != "auto":
                 n_init = parameters.whole("n_init", self.n_init)
-            starts = bisect.Starts(self.init and task.seeder, n_init, not callable(self.init))
+            starts = bisect.Starts(self.init and prepared.seeder, n_init, not callable(self.init))
             tree = bisect.grow(points, k, strategy, starts, rules, self.tol, rng)
             public, costs = tree.centers[tree.leaves], tree.costs[tree.leaves]
             centers = rules.space.embed_centers(public)
@@ -108,18 +108,18 @@ class BisectingKMeans(CenterModel):
             run = Run(
                 public, centers, tree.n_iter, tree.converged, costs, weights, sizes, costs.sum()
             )
-            result = leaves = task.for_caller(Solution(run, tree.labels))
+            result = leaves = prepared.for_caller(Solution(run, tree.labels))
             if refinement:
                 found = flat.fit(points, k, lambda *_: centers, 1, refinement, rules, rng)
-                run, result = found.run, task.for_caller(found)
+                run, result = found.run, prepared.for_caller(found)
         self._record(*result)
-        self._note_columns(task.given.d, task.given.names)
+        self._note_columns(prepared.given.d, prepared.given.names)
         self.children_, self.node_centers_, self.leaf_nodes_ = (
             tree.children,
             tree.centers,
             tree.leaves,
         )
-        self.node_sse_ = tree.costs * task.given.weight_unit
+        self.node_sse_ = tree.costs * prepared.given.weight_unit
         node, unplaced = 0, leaves.run.costs[0] - self.node_sse_[tree.leaves[0]]
         while node >= 0:  # Zero rows under cosine go left at every split, and cost 1 each.
             self.node_sse_[node] += unplaced

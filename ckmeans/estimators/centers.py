@@ -11,11 +11,10 @@ import numpy as np
 
 from ckmeans.algorithms.problem import Run
 from ckmeans.arrays import Array, Floats, Labels
-from ckmeans.assigners import nearest
 from ckmeans.estimators import parameters
 from ckmeans.estimators.columns import NamedColumns
+from ckmeans.estimators.preparation import pool_for
 from ckmeans.estimators.routing import WeightRouting
-from ckmeans.estimators.task import pool_for
 from ckmeans.exceptions import ConvergenceWarning, warn
 from ckmeans.metrics import Space, space_for
 from ckmeans.points import Points, as_centers, is_dask, to_points
@@ -97,7 +96,7 @@ class CenterModel(NamedColumns, WeightRouting):
             return space.distances(points, centers, _allocate((points.n, len(centers)), dtype))
 
     def _labels(self, points: Points, space: Space, centers: Floats) -> Labels:
-        return space.final_labels(points, nearest(points, space, centers))
+        return space.final_labels(points, space.labels(points, centers))
 
     def _partitioned(self) -> Any:
         from ckmeans.estimators import partitioned  # Few programs need it.

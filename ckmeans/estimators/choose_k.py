@@ -13,7 +13,7 @@ from ckmeans.algorithms.tendency import shows_groups
 from ckmeans.arrays import Array
 from ckmeans.estimators import parameters
 from ckmeans.estimators.kmeans import KMeans
-from ckmeans.estimators.task import prepare
+from ckmeans.estimators.preparation import prepare
 from ckmeans.exceptions import ChoiceWarning, warn
 
 
@@ -51,7 +51,7 @@ def choose_k(
     refinement = parameters.refinement(model.refine, model.init)
     with prepare(model, X, sample_weight, min(asked, default=1)) as task:
         points, rules, given = task.points, task.rules, task.given
-        if not rules.space.euclidean:
+        if not rules.space.has_means:
             raise ValueError(
                 f"the scores for k rest on squared Euclidean distances, so they have no meaning "
                 f"for the {rules.space.name} metric"

@@ -9,7 +9,7 @@ from ckmeans.algorithms.seeding import plusplus
 from ckmeans.arrays import Array, Indices
 from ckmeans.estimators import parameters
 from ckmeans.estimators.centers import CenterModel
-from ckmeans.estimators.task import prepare
+from ckmeans.estimators.preparation import prepare
 from ckmeans.points import is_dask
 
 
@@ -88,12 +88,18 @@ class KMeans(CenterModel):
 
             run = partitioned.fit(self, X, sample_weight, k, n_init, refinement)
         else:
-            with prepare(self, X, sample_weight, k) as task:
+            with prepare(self, X, sample_weight, k) as prepared:
                 found = flat.fit(
-                    task.points, k, task.seeder, n_init, refinement, task.rules, task.rng
+                    prepared.points,
+                    k,
+                    prepared.seeder,
+                    n_init,
+                    refinement,
+                    prepared.rules,
+                    prepared.rng,
                 )
-                self._record(*task.for_caller(found))
-            self._note_columns(task.given.d, task.given.names)
+                self._record(*prepared.for_caller(found))
+            self._note_columns(prepared.given.d, prepared.given.names)
             run = found.run
         self._warn_if_unfinished(run)
         return self
@@ -132,6 +138,6 @@ def kmeans_plusplus(
     k = parameters.whole("n_clusters", n_clusters)
     trials = parameters.whole_or_none("n_local_trials", n_local_trials)
     settings = KMeans(k, metric=metric, n_threads=n_threads, random_state=random_state)
-    with prepare(settings, X, sample_weight, k, merge=False) as task:
-        rows = plusplus(task.points, task.rules.space, k, task.rng, trials)
-        return task.given.read(rows).astype(task.given.dtype), rows
+    with prepare(settings, X, sample_weight, k, merge=False) as prepared:
+        rows = plusplus(prepared.points, prepared.rules.space, k, prepared.rng, trials)
+        return prepared.given.read(rows).astype(prepared.given.dtype), rows

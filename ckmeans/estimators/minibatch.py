@@ -12,10 +12,9 @@ from ckmeans.algorithms import minibatch
 from ckmeans.algorithms.lloyd import solve
 from ckmeans.algorithms.problem import Run, Solution
 from ckmeans.arrays import Floats, Labels
-from ckmeans.assigners import nearest
 from ckmeans.estimators import parameters
 from ckmeans.estimators.centers import CenterModel
-from ckmeans.estimators.task import Task, prepare
+from ckmeans.estimators.preparation import PreparedFit, prepare
 from ckmeans.points import column_names
 
 _FULL_PASSES = 3
@@ -88,16 +87,18 @@ class MiniBatchKMeans(CenterModel):
         """Learn centres from random batches, then polish them in three passes over all rows."""
         k = parameters.whole("n_clusters", self.n_clusters)
         patience = parameters.whole_or_none("max_no_improvement", self.max_no_improvement, 0)
-        with prepare(self, X, sample_weight, k, merge=False) as task:
-            size = min(parameters.whole("batch_size", self.batch_size), task.points.n)
-            stream = self._start(task, k)
-            converged = minibatch.learn(stream, task.points, size, patience, task.rules, task.rng)
-            n_iter = math.ceil(stream.n_steps * size / task.points.n)
-            assigner = task.rules.assigner(task.points, k)
-            run = solve(assigner, stream.centers, task.rules.but(max_iter=_FULL_PASSES))
+        with prepare(self, X, sample_weight, k, merge=False) as prepared:
+            size = min(parameters.whole("batch_size", self.batch_size), prepared.points.n)
+            stream = self._start(prepared, k)
+            converged = minibatch.learn(
+                stream, prepared.points, size, patience, prepared.rules, prepared.rng
+            )
+            n_iter = math.ceil(stream.n_steps * size / prepared.points.n)
+            assigner = prepared.rules.assigner(prepared.points, k)
+            run = solve(assigner, stream.centers, prepared.rules.but(max_iter=_FULL_PASSES))
             run = run._replace(n_iter=n_iter, converged=converged or run.converged)
-            self._keep(task, stream, Solution(run, assigner.labels))
-        self._note_columns(task.given.d, task.given.names)
+            self._keep(prepared, stream, Solution(run, assigner.labels))
+        self._note_columns(prepared.given.d, prepared.given.names)
         self._warn_if_unfinished(run)
         return self
 
@@ -107,25 +108,25 @@ class MiniBatchKMeans(CenterModel):
         is_first = not self.__sklearn_is_fitted__()
         if not is_first and np.ndim(X) == 2:
             self._check_columns(np.shape(X)[1], column_names(X))
-        with prepare(self, X, sample_weight, k if is_first else 0, merge=False) as task:
+        with prepare(self, X, sample_weight, k if is_first else 0, merge=False) as prepared:
             if is_first:
-                stream = self._start(task, k)
-                self._note_columns(task.given.d, task.given.names)
+                stream = self._start(prepared, k)
+                self._note_columns(prepared.given.d, prepared.given.names)
             else:
-                task.rules.dtype = self.cluster_centers_.dtype.type
+                prepared.rules.dtype = self.cluster_centers_.dtype.type
                 # Rounding after every batch would lose each step that is smaller than the rounding.
                 centers = self.running_centers_
-                if not np.array_equal(task.rules.publish(centers)[0], self.cluster_centers_):
-                    centers = task.rules.space.embed_centers(self.cluster_centers_)
-                stream = self._stream(task, centers, self.weight_seen_, self.n_steps_)
+                if not np.array_equal(prepared.rules.publish(centers)[0], self.cluster_centers_):
+                    centers = prepared.rules.space.embed_centers(self.cluster_centers_)
+                stream = self._stream(prepared, centers, self.weight_seen_, self.n_steps_)
                 if isinstance(self.random_state, Integral):  # Else each batch would draw the same.
-                    task.rng = np.random.default_rng([int(self.random_state), self.n_steps_])
-            stream.step(task.points, task.rng)
-            public, centers = task.rules.publish(stream.centers)
-            labels = nearest(task.points, stream.space, centers)
-            costs, weights, sizes = stream.space.cluster_costs(task.points, centers, labels)
+                    prepared.rng = np.random.default_rng([int(self.random_state), self.n_steps_])
+            stream.step(prepared.points, prepared.rng)
+            public, centers = prepared.rules.publish(stream.centers)
+            labels = stream.space.labels(prepared.points, centers)
+            costs, weights, sizes = stream.space.cluster_costs(prepared.points, centers, labels)
             run = Run(public, centers, 1, False, costs, weights, sizes, costs.sum())
-            self._keep(task, stream, Solution(run, labels))
+            self._keep(prepared, stream, Solution(run, labels))
         return self
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Labels:
@@ -137,19 +138,21 @@ class MiniBatchKMeans(CenterModel):
         """As `set_fit_request`, for `partial_fit`."""
         return self._request("partial_fit", sample_weight)
 
-    def _start(self, task: Task, k: int) -> minibatch.Stream:
+    def _start(self, prepared: PreparedFit, k: int) -> minibatch.Stream:
         n_init = parameters.starts(self.n_init, self.init, 3)
         size = parameters.whole_or_none("init_size", self.init_size)
         size = max(size or 3 * parameters.whole("batch_size", self.batch_size), 3 * k)
-        stream = self._stream(task, np.empty(0), np.zeros(k), 0)
+        stream = self._stream(prepared, np.empty(0), np.zeros(k), 0)
         stream.centers = minibatch.first_centers(
-            task.points, k, task.seeder, n_init, size, task.rules, task.rng
+            prepared.points, k, prepared.seeder, n_init, size, prepared.rules, prepared.rng
         )
         return stream
 
-    def _stream(self, task: Task, centers: Floats, seen: Floats, n_steps: int) -> minibatch.Stream:
-        space = task.rules.space
-        if not space.euclidean:
+    def _stream(
+        self, prepared: PreparedFit, centers: Floats, seen: Floats, n_steps: int
+    ) -> minibatch.Stream:
+        space = prepared.rules.space
+        if not space.has_means:
             raise ValueError(
                 f"MiniBatchKMeans keeps running means, which are not the {space.name} metric's "
                 "centres: use KMeans"
@@ -157,8 +160,8 @@ class MiniBatchKMeans(CenterModel):
         ratio = parameters.amount("reassignment_ratio", self.reassignment_ratio)
         return minibatch.Stream(space, centers, seen, ratio, n_steps)
 
-    def _keep(self, task: Task, stream: minibatch.Stream, solution: Solution) -> None:
-        self._record(*task.for_caller(solution))
+    def _keep(self, prepared: PreparedFit, stream: minibatch.Stream, solution: Solution) -> None:
+        self._record(*prepared.for_caller(solution))
         self.n_steps_, self.weight_seen_ = stream.n_steps, stream.weights
         self.running_centers_ = stream.centers.copy()
         if not self.compute_labels:

@@ -47,7 +47,7 @@ def memory(value: Any) -> int | None:
 
 
 def algorithm(value: Any, space: Space) -> str:
-    if one_of("algorithm", value, ALGORITHMS) in ("elkan", "tree") and not space.euclidean:
+    if one_of("algorithm", value, ALGORITHMS) in ("elkan", "tree") and not space.has_means:
         raise ValueError(
             f"algorithm={value!r} relies on Euclidean geometry, which the {space.name} metric "
             "lacks: use 'auto'"

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from ckmeans.algorithms import distributed
+from ckmeans.algorithms.dask_assigner import DaskAssigner, Setting
 from ckmeans.algorithms.flat import Refinement
 from ckmeans.algorithms.problem import Run
 from ckmeans.algorithms.seeding import in_box
 from ckmeans.arrays import Array
-from ckmeans.assigners.dask import DaskAssigner, Setting
 from ckmeans.estimators import parameters
-from ckmeans.estimators.task import check_rows, pool_for, rules_for
+from ckmeans.estimators.preparation import check_rows, pool_for, rules_for
 from ckmeans.points import Points, as_centers, column_names
 from ckmeans.points.convert import DEFAULT_MEMORY
 from ckmeans.points.partitions import Partitions, as_row_blocks
@@ -24,7 +24,7 @@ from ckmeans.progress import SILENT, progress_for
 def fit(model: Any, X: Any, sample_weight: Any, k: int, n_init: int, refinement: Refinement) -> Run:
     rules, init = rules_for(model, np.float64), model.init
     for refused, feature in [
-        (not rules.space.euclidean, f"the {rules.space.name} metric"),
+        (not rules.space.has_means, f"the {rules.space.name} metric"),
         (refinement == "thorough", "refine='thorough'"),
         (callable(init), "a function as init"),
     ]:
@@ -35,14 +35,14 @@ def fit(model: Any, X: Any, sample_weight: Any, k: int, n_init: int, refinement:
     partitions = _partitions(model, X, sample_weight)
     rng = parameters.generator(model.random_state)
     with pool_for(model) as pool, progress_for(model.verbose) as rules.progress:
-        survey = distributed.survey(partitions, rules.space)
-        check_rows(survey.n if survey else 0, k, survey is not None and survey.weight > 0)
-        assert survey is not None
-        summary = survey.summary
-        summary.check_scale()
-        rules.dtype = np.float32 if survey.all_float32 else np.float64
-        rules.tolerance *= summary.variance
-        box = Points(np.array([summary.low, summary.high]), pool, DEFAULT_MEMORY)
+        measured = distributed.measure(partitions, rules.space)
+        check_rows(measured.n if measured else 0, k, measured is not None and measured.weight > 0)
+        assert measured is not None
+        stats = measured.stats
+        stats.check_scale()
+        rules.dtype = np.float32 if measured.all_float32 else np.float64
+        rules.tolerance *= stats.variance
+        box = Points(np.array([stats.low, stats.high]), pool, DEFAULT_MEMORY)
         start: Any
         if not isinstance(init, str):
             start = rules.space.embed_centers(as_centers(init, (k, partitions.d), "init"))
@@ -50,13 +50,13 @@ def fit(model: Any, X: Any, sample_weight: Any, k: int, n_init: int, refinement:
             start = lambda _, k, rng: in_box(box, rules.space, k, rng)  # noqa: E731
         else:
             start = parameters.seeder(init, box, rules.space, None, SILENT)
-        anchor = None if rules.space.spherical or survey.any_sparse else summary.anchor()
-        setting = Setting(rules.space, rules.algorithm, anchor, survey.weight_unit)
+        anchor = None if rules.space.spherical or measured.any_sparse else stats.anchor()
+        setting = Setting(rules.space, rules.algorithm, anchor, measured.weight_unit)
         assigner = DaskAssigner(partitions, setting, box, k)
         run = distributed.fit(
-            assigner, box, survey.weight, k, start, n_init, bool(refinement), rules, rng
+            assigner, box, measured.weight, k, start, n_init, bool(refinement), rules, rng
         )
-    model._record(run.in_units(survey.weight_unit), None)
+    model._record(run.in_units(measured.weight_unit), None)
     model._note_columns(partitions.d, partitions.names)
     model.labels_ = predict(model, X)
     return run

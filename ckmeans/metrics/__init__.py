@@ -8,7 +8,7 @@ from ckmeans.metrics.custom import CustomSpace, FunctionMetric, Metric
 from ckmeans.metrics.space import ManhattanSpace, Space
 from ckmeans.metrics.sphere import CosineSpace, HaversineSpace
 
-__all__ = ["CustomSpace", "ManhattanSpace", "Metric", "Space", "space_for"]
+__all__ = ["Metric", "Space", "space_for"]
 
 _NAMED = {
     space.name: space for space in (Space(), CosineSpace(), ManhattanSpace(), HaversineSpace())

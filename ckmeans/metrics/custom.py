@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ckmeans import _kernels
+from ckmeans._kernels.runtime import counting_sort
 from ckmeans.arrays import Array, Floats, Indices, Labels
+from ckmeans.assigners import LocalAssigner
 from ckmeans.metrics.space import Space
 from ckmeans.points import Points, as_centers
 
@@ -49,20 +50,25 @@ class CustomSpace(Space):
     """Calls a Metric on blocks of rows, and checks what it returns."""
 
     name = "custom"
-    euclidean = takes_sparse = False
+    has_means = has_plain_means = takes_sparse = is_compiled = False
 
     def __init__(self, metric: Metric) -> None:
         self.metric = metric
 
     def embed(self, points: Points) -> Points:
-        super().embed(points).summary()
+        super().embed(points).stats()
         return points
+
+    def assigner(
+        self, points: Points, k: int, algorithm: str = "auto", reused: bool = True
+    ) -> LocalAssigner:
+        return CustomAssigner(points, self, k)
 
     def gaps(self, points: Points, centers: Floats, labels: Labels | None = None) -> Floats:
         if labels is None:
             return self.gap_matrix(points, centers[:1]).ravel()
         gaps = np.empty(points.n)
-        for cluster, rows in _members(labels, len(centers)):
+        for cluster, rows in _members(points, labels, len(centers)):
             gaps[rows] = self.gaps(points.take(rows), centers[cluster : cluster + 1])
         return gaps
 
@@ -79,7 +85,7 @@ class CustomSpace(Space):
     def move_centers(self, points: Points, labels: Labels, centers: Floats) -> None:
         """Give each cluster that has any weight its own centre, in place."""
         weights = points.weigh(np.ones(points.n)) * points.weight_unit
-        for cluster, rows in _members(labels, len(centers)):
+        for cluster, rows in _members(points, labels, len(centers)):
             if len(rows := rows[weights[rows] > 0]):
                 center = [self.metric.center(points.read(rows), weights[rows])]
                 centers[cluster] = as_centers(center, (1, points.d), "the metric's centre")
@@ -111,7 +117,26 @@ class CustomSpace(Space):
             yield block, distances
 
 
-def _members(labels: Labels, k: int) -> Iterator[tuple[int, Indices]]:
-    order, starts = _kernels.medians.group(labels, k)
+def _members(points: Points, labels: Labels, k: int) -> Iterator[tuple[int, Indices]]:
+    order, starts = counting_sort.group(points.pool, labels, k)
     for cluster in np.flatnonzero(np.diff(starts)).tolist():
         yield cluster, order[starts[cluster] : starts[cluster + 1]]
+
+
+class CustomAssigner(LocalAssigner):
+    space: CustomSpace
+
+    def __init__(self, points: Points, space: CustomSpace, k: int) -> None:
+        super().__init__(points, space, k)
+        self.labels = np.full(points.n, -1, np.int32)
+
+    def assign(self, centers: Floats) -> int:
+        labels = self.space.nearest_two(self.points, centers)[0][:, 0]
+        moved = int(np.count_nonzero(labels != self.labels))
+        self.labels[:] = labels
+        return moved
+
+    def update(self, centers: Floats) -> tuple[Floats, int, float]:
+        new = centers.copy()
+        self.space.move_centers(self.points, self.labels, new)
+        return self._shifted(centers, new)

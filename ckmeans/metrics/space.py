@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from ckmeans import _kernels
-from ckmeans._kernels.ruler import Ruler
+from ckmeans._kernels.assign import hamerly
+from ckmeans._kernels.distance import dense_pairs, manhattan_errors
+from ckmeans._kernels.distance.all_pairs import AllPairs
+from ckmeans._kernels.rows import statistics
 from ckmeans.arrays import Array, Floats, Labels
+from ckmeans.assigners import LocalAssigner, ManhattanAssigner, pick
 from ckmeans.points import Points
 
 
@@ -18,10 +21,23 @@ class Space:
     """
 
     name = "euclidean"
-    euclidean = True  # Gaps are squared Euclidean distances, and centres come from means.
+    has_means = True  # Gaps are squared Euclidean distances, and centres come from means.
+    has_plain_means = True  # And are those means themselves, so costs are the gaps.
     spherical = False  # Centres are scaled to length 1.
     takes_sparse = True
-    _manhattan = False
+    is_compiled = True
+
+    def assigner(
+        self, points: Points, k: int, algorithm: str = "auto", reused: bool = True
+    ) -> LocalAssigner:
+        """Return an assigner, for many passes if it is to be `reused` and otherwise for one."""
+        return pick(points, self, k, algorithm, reused)
+
+    def labels(self, points: Points, centers: Floats) -> Labels:
+        """Return the labels of one pass."""
+        assigner = self.assigner(points, len(centers), reused=False)
+        assigner.assign(centers)
+        return assigner.labels
 
     def embed(self, points: Points) -> Points:
         if points.sparse and not self.takes_sparse:
@@ -63,8 +79,8 @@ class Space:
 
     def cluster_costs(self, points: Points, centers: Floats, labels: Labels) -> Floats:
         """Return three rows: each cluster's weighted cost, its weight and its number of rows."""
-        if type(self) is Space:
-            return _kernels.measures.cluster_errors(points.pool, points.source, centers, labels)
+        if self.has_plain_means:
+            return statistics.cluster_errors(points.pool, points.source, centers, labels)
         columns = points.weigh(self.costs(points, centers, labels)), points.weights, None
         return np.array([np.bincount(labels, column, len(centers)) for column in columns], float)
 
@@ -73,28 +89,38 @@ class Space:
 
     def distances(self, points: Points, centers: Floats, out: Array) -> Array:
         """Fill `out` with what `transform` returns."""
-        return self._fill(points, centers, not self._manhattan, out)
+        return self._fill(points, centers, True, out)
 
     def nearest_two(self, points: Points, centers: Floats) -> tuple[Labels, Floats]:
         """Return each row's two nearest centres, and its gaps to them."""
-        return _kernels.pairwise.nearest_two(points.pool, self._ruler(points, centers), centers)
+        return dense_pairs.nearest_two(points.pool, self._all_pairs(points, centers), centers)
 
     def _fill(self, points: Points, centers: Floats, root: bool, out: Array) -> Array:
-        ruler = self._ruler(points, centers)
-        if not _kernels.pairwise.matrix(points.pool, ruler, centers, root, out):
+        pairs = self._all_pairs(points, centers)
+        if not dense_pairs.matrix(points.pool, pairs, centers, root, out):
             points.reject()
         return out
 
-    def _ruler(self, points: Points, centers: Floats) -> Ruler:
+    def _all_pairs(self, points: Points, centers: Floats) -> AllPairs:
         if points.sparse:
-            return _kernels.sparse.Sparse(points.source, len(centers))
-        return _kernels.pairwise.Dense(points.source, len(centers), self._manhattan)
+            return hamerly.SparsePairs(points.source, len(centers))
+        return dense_pairs.DensePairs(points.source, len(centers), False)
 
 
 class ManhattanSpace(Space):
     name = "manhattan"
-    euclidean = takes_sparse = False
-    _manhattan = True
+    has_means = has_plain_means = takes_sparse = False
+
+    def assigner(
+        self, points: Points, k: int, algorithm: str = "auto", reused: bool = True
+    ) -> LocalAssigner:
+        return ManhattanAssigner(points, self, k)
+
+    def distances(self, points: Points, centers: Floats, out: Array) -> Array:
+        return self._fill(points, centers, False, out)
+
+    def _all_pairs(self, points: Points, centers: Floats) -> AllPairs:
+        return dense_pairs.DensePairs(points.source, len(centers), True)
 
     def gaps(self, points: Points, centers: Floats, labels: Labels | None = None) -> Floats:
-        return _kernels.medians.row_errors(points.pool, points.source, centers, labels)
+        return manhattan_errors.row_errors(points.pool, points.source, centers, labels)

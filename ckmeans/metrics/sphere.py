@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from ckmeans import _kernels
+from ckmeans._kernels.rows import unit_vectors
+from ckmeans._kernels.rows.source import Source
 from ckmeans.arrays import Array, Floats, Indices, Labels
 from ckmeans.metrics.space import Space
 from ckmeans.points import Points
-from ckmeans.points.table import SMALLEST
+from ckmeans.points.rows import SMALLEST
 from ckmeans.threads import Pool
 
 EARTH_RADIUS_KM = 6371.0088  # The mean radius of the WGS 84 ellipsoid.
@@ -21,7 +22,7 @@ class CosineSpace(Space):
     """
 
     name = "cosine"
-    spherical = True
+    spherical, has_plain_means = True, False
 
     def embed(self, points: Points) -> Points:
         squares = points.errors(np.zeros((1, points.d)))
@@ -74,8 +75,8 @@ def _zero_rows(points: Points) -> Array:
 
 
 def _check_zero(points: Points, rows: Indices) -> None:
-    summary = points.take(rows).summary()
-    if summary.low.any() or summary.high.any():
+    stats = points.take(rows).stats()
+    if stats.low.any() or stats.high.any():
         raise ValueError(f"X has a row shorter than {SMALLEST:g}, too short to square: rescale X")
 
 
@@ -83,7 +84,7 @@ class HaversineSpace(Space):
     """Rows are latitude and longitude in degrees; distances are kilometres on a sphere."""
 
     name = "haversine"
-    spherical = True
+    spherical, has_plain_means = True, False
     takes_sparse = False
 
     def embed(self, points: Points) -> Points:
@@ -91,14 +92,14 @@ class HaversineSpace(Space):
             raise ValueError(
                 f"the haversine metric needs 2 columns, latitude and longitude, not {points.d}"
             )
-        summary = points.summary()
-        if max(-summary.low[0], summary.high[0]) > 90:
+        stats = points.stats()
+        if max(-stats.low[0], stats.high[0]) > 90:
             _check_latitudes(points.read()[:, 0], "row")
-        return points.holding(_kernels.globe.to_vectors(points.pool, points.source), points.weights)
+        return points.holding(unit_vectors.to_vectors(points.pool, points.source), points.weights)
 
     def embed_centers(self, centers: Array) -> Floats:
         _check_latitudes(centers[:, 0], "centre")
-        return _kernels.globe.to_vectors(Pool(1), _kernels.widening.source(centers))
+        return unit_vectors.to_vectors(Pool(1), Source(centers))
 
     def restore_centers(self, centers: Floats) -> Floats:
         x, y, z = centers.T

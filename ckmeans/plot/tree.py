@@ -27,13 +27,7 @@ def dendrogram(model: Any, ax: Axes | None = None) -> Axes:
     errors = np.sqrt(model.node_sse_) if is_squared else model.node_sse_
     heights = np.where(is_split, errors, 0.0)
 
-    leaves, waiting = [], [0]
-    while waiting:
-        node = waiting.pop()
-        if is_split[node]:
-            waiting.extend(children[node][::-1])
-        else:
-            leaves.append(node)
+    leaves = model.leaf_nodes_.tolist()  # From left to right.
     places = np.zeros(len(children))
     places[leaves] = np.arange(len(leaves))
     for node in np.flatnonzero(is_split)[::-1]:  # Children come after their parent.

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ckmeans import _kernels
+from ckmeans._kernels.rows import sparse_statistics
 from ckmeans.arrays import Array, Floats
-from ckmeans.points.table import Points
+from ckmeans.points.rows import Points
 from ckmeans.threads import Pool
 
 DEFAULT_MEMORY = 256 << 20
@@ -146,7 +146,7 @@ def _as_csr(X: Any, pool: Pool) -> Any:
     indices = matrix.indptr, matrix.indices
     # Vectorisers leave a row's entries unsorted, and sorting takes longer than labelling.
     is_plain = all(part.dtype == np.int32 and part.flags.carray for part in indices)
-    if is_plain and _kernels.entries.are_distinct(pool, *indices, X.shape[1]):
+    if is_plain and sparse_statistics.are_distinct(pool, *indices, X.shape[1]):
         return matrix
     matrix.check_format(full_check=True)  # The kernels trust the indices.
     if not matrix.has_canonical_format:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ckmeans._kernels.distinct import Distinct
+from ckmeans._kernels.rows.deduplicate import DistinctRows
 from ckmeans.arrays import Array, Labels
-from ckmeans.points.table import Points
+from ckmeans.points.rows import Points
 
 _FEWEST_ROWS = 30_000
 _MOST_COLUMNS = 8
@@ -17,7 +17,7 @@ _SAMPLE = 3000
 
 class Merged(NamedTuple):
     points: Points
-    table: Distinct
+    table: DistinctRows
 
     def spread(self, labels: Labels) -> Labels:
         """Return the labels of the original rows."""
@@ -33,11 +33,11 @@ def merge_repeats(points: Points, fewest: int) -> Merged | None:
         return None
     # A multiplicative step spreads the sample without the regular stride of an image's lines.
     sample = points.take(np.arange(_SAMPLE) * 2654435761 % points.n)
-    counts = Distinct(points.pool, sample.source, _SAMPLE).counts
+    counts = DistinctRows(points.pool, sample.source, _SAMPLE).counts
     once, twice = np.count_nonzero(counts == 1), np.count_nonzero(counts == 2)
     if len(counts) + once * once / (2 * twice + 1) > points.n / 4:  # Chao's estimate.
         return None
-    table = Distinct(points.pool, points.source, points.n // 3)
+    table = DistinctRows(points.pool, points.source, points.n // 3)
     if table.values is None or len(table.values) < fewest:
         return None
     weights = table.counts

@@ -1,0 +1,212 @@
+"""Walk a kd-tree, dropping centres that are farther than another from a node's whole box.
+
+For a box with middle m and half-widths h, centre z loses to centre b everywhere in it if
+|z - m|^2 > |b - m|^2 + 2 sum(h |z - b|). The margins of float_tiles.pxd apply with |x|^2 at most
+2 (|m|^2 + |h|^2) and a squared distance at most 2 (|z - m|^2 + |h|^2). They also keep b itself.
+"""
+
+cimport numpy as cnp
+from cpython.pycapsule cimport PyCapsule_GetPointer
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy, memset
+
+from ..rows.source cimport Source
+from ..runtime.buffers cimport allocate, take_scratch
+from ..runtime.simd cimport (
+    LANES,
+    bit_count,
+    f_above,
+    f_abs,
+    f_fma,
+    f_keep,
+    f_least,
+    f_load,
+    f_min,
+    f_mul,
+    f_splat,
+    f_store,
+    f_sub,
+    first_lanes,
+    lowest_bit,
+    round_up,
+    vf,
+)
+from ..runtime.thread_pool cimport Block, ThreadPool
+from ..screen.float_tiles cimport (
+    TILE,
+    Candidates,
+    differing,
+    pack_centers,
+    recheck,
+    relative_margin,
+    screen,
+    tile_lanes,
+)
+from .base cimport BlockLog, Pass, record, set_label
+from .kdtree_nodes cimport Nodes
+
+cnp.import_array()
+
+cdef enum:
+    FILTER_LEVELS = 2  # Levels between two filters.
+    MIXED = -1
+
+
+cdef struct Walk:
+    BlockLog* log
+    double* row
+    float* squares
+
+
+cdef inline void narrow(
+    const float* box, Py_ssize_t d, const Candidates* among, float* squares, Candidates* kept
+) noexcept nogil:
+    cdef Py_ssize_t j, v, at, best = 0, vectors = (among.count + LANES - 1) // LANES
+    cdef vf total, gap, least = f_splat(INFINITY)
+    cdef unsigned bits
+    for v in range(vectors):
+        total = f_splat(0)
+        for j in range(d):
+            gap = f_sub(f_load(among.values + j * among.stride + v * LANES), f_splat(box[j]))
+            total = f_fma(gap, gap, total)
+        f_store(squares + v * LANES, total)
+        least = f_min(total, least)
+    least = f_splat(f_least(least))
+    for v in range(vectors):
+        bits = ~f_above(f_load(squares + v * LANES), least) & first_lanes(among.count - v * LANES)
+        if bits:
+            best = v * LANES + lowest_bit(bits)
+            break
+    kept.count = 0
+    for v in range(vectors):
+        at = v * LANES
+        total = f_splat((squares[best] + box[2 * d]) / 2)
+        for j in range(d):
+            gap = f_sub(
+                f_load(among.values + j * among.stride + at),
+                f_splat(among.values[j * among.stride + best]),
+            )
+            total = f_fma(f_abs(gap), f_splat(box[d + j]), total)
+        total = f_mul(total, f_splat(2 + 16 * relative_margin(d)))
+        bits = ~f_above(f_load(squares + at), total) & first_lanes(among.count - at)
+        if bits:
+            for j in range(d + 1):  # The ids follow the last column.
+                f_keep(
+                    kept.values + j * kept.stride + kept.count, bits,
+                    f_load(among.values + j * among.stride + at),
+                )
+            kept.count += bit_count(bits)
+    f_store(kept.values + kept.count, f_splat(INFINITY))  # Spare lanes are never the nearest.
+
+
+cdef inline void lay_out(
+    Candidates* among, float* values, Py_ssize_t k, Py_ssize_t d
+) noexcept nogil:
+    among.count, among.stride, among.values = k, round_up(k, LANES) + LANES, values
+    among.ids = <int32_t*>(values + d * among.stride)
+
+
+cdef class Filter(Pass):
+    """Passes over a `kdtree_build.KdTree` of the same rows."""
+
+    cdef const Nodes* tree
+    cdef Candidates every
+    cdef Py_ssize_t list_size
+    cdef int top  # Each node of this level is one block.
+    cdef int32_t* slot_labels
+    cdef int32_t* owners  # Of each leaf: the label of all its rows, or MIXED.
+
+    def __init__(self, Source source not None, Py_ssize_t k, tree):
+        Pass.__init__(self, source, k)
+        self.memory.append(tree)
+        self.tree = <Nodes*>PyCapsule_GetPointer(tree.address, b"Nodes")
+        cdef Py_ssize_t c, d = self.rows.d, leaves = self.tree.leaves
+        self.list_size = (d + 1) * (round_up(k, LANES) + LANES) * sizeof(float)
+        lay_out(&self.every, <float*>allocate(self.memory, self.list_size, True), k, d)
+        for c in range(k, self.every.stride):
+            self.every.values[c] = INFINITY
+        self.slot_labels = <int32_t*>allocate(
+            self.memory, self.tree.slots_before[leaves] * sizeof(int32_t)
+        )
+        self.owners = <int32_t*>allocate(self.memory, leaves * sizeof(int32_t))
+        memset(self.owners, MIXED, leaves * sizeof(int32_t))
+        self.top = self.tree.depth % FILTER_LEVELS + FILTER_LEVELS * min(
+            max(self.tree.depth // FILTER_LEVELS - 2, 0), 3
+        )
+        self.blocks = 1 << self.top
+        self.cycles = self.rows.n * (2.0 + d)
+        self.scratch_size = (self.tree.depth // FILTER_LEVELS + 2) * self.list_size + d * sizeof(
+            double
+        )
+
+    cdef Py_ssize_t first_row(self, Py_ssize_t block) noexcept:
+        return self.tree.rows_before[block << (self.tree.depth - self.top)]
+
+    cdef int prepare(self, ThreadPool pool) except -1:
+        pack_centers(&self.rows, self.centers, &self.every)
+        return 0
+
+    cdef void work(self, Block block, char* scratch) noexcept nogil:
+        cdef Walk walk
+        walk.log = &self.logs[block.index]
+        walk.row = <double*>take_scratch(&scratch, self.rows.d * sizeof(double))
+        walk.squares = <float*>take_scratch(&scratch, self.every.stride * sizeof(float))
+        self.visit(
+            &walk, self.blocks + block.index, self.tree.depth - self.top, &self.every, scratch
+        )
+
+    cdef void visit(
+        self, Walk* walk, Py_ssize_t node, int height, const Candidates* among, char* scratch
+    ) noexcept nogil:
+        cdef Py_ssize_t i, d = self.rows.d, first = (node << height) - self.tree.leaves
+        cdef Py_ssize_t stop = first + (<Py_ssize_t>1 << height)
+        cdef const float* box = self.tree.boxes + node * (2 * d + 1)
+        cdef Candidates kept
+        if self.tree.rows_before[first] == self.tree.rows_before[stop]:
+            return
+        lay_out(&kept, <float*>scratch, among.count, d)
+        if d == 2:
+            narrow(box, 2, among, walk.squares, &kept)
+        elif d == 3:
+            narrow(box, 3, among, walk.squares, &kept)
+        else:
+            narrow(box, d, among, walk.squares, &kept)
+        if kept.count == 1 or height == 0:
+            for i in range(first, stop):
+                if kept.count > 1 or self.owners[i] != kept.ids[0]:
+                    self.label_leaf(walk, i, &kept)
+            return
+        scratch += (d + 1) * kept.stride * sizeof(float)
+        for i in range(1 << FILTER_LEVELS):
+            self.visit(walk, (node << FILTER_LEVELS) + i, height - FILTER_LEVELS, &kept, scratch)
+
+    cdef void label_leaf(self, Walk* walk, Py_ssize_t leaf, const Candidates* among) noexcept nogil:
+        cdef const Nodes* tree = self.tree
+        cdef Py_ssize_t row, d = self.rows.d, slot = tree.slots_before[leaf]
+        cdef Py_ssize_t stop = slot + tree.rows_before[leaf + 1] - tree.rows_before[leaf]
+        cdef int32_t[TILE] found
+        cdef unsigned lanes, ambiguous = 0
+        cdef int lane
+        for lane in range(TILE):
+            found[lane] = among.ids[0]
+        while slot < stop:
+            lanes = tile_lanes(stop - slot)
+            if among.count > 1:
+                ambiguous = screen(tree.tiles + slot * d, d, among, found)
+            if not self.fresh:
+                lanes &= ambiguous | differing(found, self.slot_labels + slot)
+            while lanes:
+                lane = lowest_bit(lanes)
+                lanes &= lanes - 1
+                row = tree.order[slot + lane]
+                if ambiguous >> lane & 1:
+                    found[lane] = recheck(&self.rows, row, self.centers, among, walk.row)
+                if self.fresh or found[lane] < 0:
+                    set_label(walk.log, self.label, row, found[lane])
+                elif found[lane] != self.slot_labels[slot + lane]:
+                    # The old label is at hand here, while reading `label` would miss the cache.
+                    record(walk.log, self.label, row, self.slot_labels[slot + lane], found[lane])
+            memcpy(self.slot_labels + slot, found, sizeof(found))
+            slot += TILE
+        self.owners[leaf] = among.ids[0] if among.count == 1 else MIXED

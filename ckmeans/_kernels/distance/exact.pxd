@@ -1,0 +1,162 @@
+"""The distance that defines every result, and the only tie rule."""
+
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t
+
+from ..rows.access cimport Entries, entries_of, read_row
+from ..rows.rows cimport Rows
+from ..runtime.simd cimport (
+    HALF,
+    d_add,
+    d_load,
+    d_mul,
+    d_splat,
+    d_store,
+    d_sub,
+    shared_add,
+    shared_read,
+    shared_swap,
+    vd,
+)
+
+cdef enum:
+    RUN = 128  # The longest stretch that NumPy sums without halving it.
+    NARROW_SPARSE = 512  # Sparse rows this narrow are cheap to make dense.
+    READY = 1
+
+
+cdef struct Square:  # A centre's squared length. The first thread to need more digits adds them.
+    double rough
+    double high
+    double low
+    int64_t claims
+    int64_t state
+
+
+cdef inline double run_distance(const double* x, const double* c, Py_ssize_t d) noexcept nogil:
+    cdef vd[4] partial
+    cdef vd gap
+    cdef double[8] s
+    cdef double total = 0
+    cdef Py_ssize_t j, v
+    if d >= 8:
+        for v in range(8 // HALF):
+            partial[v] = d_splat(0)
+        for j in range(d // 8):
+            for v in range(8 // HALF):
+                gap = d_sub(d_load(x + 8 * j + v * HALF), d_load(c + 8 * j + v * HALF))
+                partial[v] = d_add(partial[v], d_mul(gap, gap))
+        for v in range(8 // HALF):
+            d_store(&s[v * HALF], partial[v])
+        total = ((s[0] + s[1]) + (s[2] + s[3])) + ((s[4] + s[5]) + (s[6] + s[7]))
+    x += d & ~7
+    c += d & ~7
+    for j in range(7):
+        if j == d & 7:
+            break
+        total += (x[j] - c[j]) * (x[j] - c[j])
+    return total
+
+
+cdef inline double distance(const double* x, const double* c, Py_ssize_t d) noexcept nogil:
+    """Return the squared distance, with the bits of NumPy's `((x - c) ** 2).sum()`."""
+    if d <= RUN:
+        return run_distance(x, c, d)
+    # Pairwise summation. Each level holds a right half's length, or 0 and the left half's sum.
+    cdef Py_ssize_t[64] right
+    cdef double[64] left
+    cdef Py_ssize_t depth = 0
+    cdef double total
+    while True:
+        while d > RUN:
+            right[depth] = d - (d // 2 & ~7)
+            d -= right[depth]
+            depth += 1
+        total = run_distance(x, c, d)
+        x += d
+        c += d
+        while depth and right[depth - 1] == 0:
+            depth -= 1
+            total += left[depth]
+        if depth == 0:
+            return total
+        left[depth - 1], d = total, right[depth - 1]
+        right[depth - 1] = 0
+
+
+cdef inline int32_t closest(
+    const double* x, const double* centers, Py_ssize_t d,
+    const int32_t* candidates, Py_ssize_t count, double* distances,
+) noexcept nogil:
+    """Return the nearest candidate (NULL: every centre), the lowest on a tie.
+
+    Returns -1 if no distance is finite. Fills `distances` unless it is NULL.
+    """
+    cdef double value, least = INFINITY
+    cdef int32_t center, best = -1
+    cdef Py_ssize_t i
+    for i in range(count):
+        center = candidates[i] if candidates else <int32_t>i
+        value = distance(x, centers + center * d, d)
+        if distances:
+            distances[i] = value
+        if value < least or (value == least and center < best):
+            least, best = value, center
+    return best
+
+
+cdef inline double square(const double* c, Py_ssize_t d) noexcept nogil:
+    cdef double[16] partial
+    cdef double total = 0
+    cdef Py_ssize_t j, lane
+    for lane in range(16):
+        partial[lane] = 0
+    for j in range(d // 16):
+        for lane in range(16):
+            partial[lane] += c[16 * j + lane] * c[16 * j + lane]
+    for j in range(d & ~15, d):
+        total += c[j] * c[j]
+    if d >= 16:
+        for lane in range(16):
+            total += partial[lane]
+    return total
+
+
+cdef inline void add_exactly(double* high, double* low, double value) noexcept nogil:
+    """Add to a sum that is kept in two parts, of about 32 digits together (Knuth's two-sum)."""
+    cdef double total = high[0] + value, taken = total - high[0]
+    low[0] += (high[0] - (total - taken)) + (value - taken)
+    high[0] = total
+
+
+cdef inline double sparse_distance(
+    const Rows* rows, Py_ssize_t i, const double* c, Square* c_square, double* buffer
+) noexcept nogil:
+    """Return a sparse row's squared distance. Its zeros add the rest of the centre's square."""
+    cdef Entries row = entries_of(rows, i)
+    cdef double value, total = 0, high = c_square.rough, low = 0
+    cdef Py_ssize_t j
+    for j in range(row.count):
+        value = c[row.columns[j]]
+        total += (row.values[j] - value) * (row.values[j] - value)
+        high -= value * value
+    if total + high > 1e-4 * c_square.rough:  # At most four digits cancelled.
+        return total + high
+    if rows.d <= NARROW_SPARSE:
+        return distance(read_row(rows, i, buffer), c, rows.d)
+    if shared_read(&c_square.state) == READY:
+        high, low = c_square.high, c_square.low
+    else:
+        high = 0
+        for j in range(rows.d):
+            add_exactly(&high, &low, c[j] * c[j])
+        if shared_add(&c_square.claims, 1) == 0:
+            c_square.high, c_square.low = high, low
+            shared_swap(&c_square.state, READY)
+    for j in range(row.count):
+        add_exactly(&high, &low, -c[row.columns[j]] * c[row.columns[j]])
+    return total + max(high + low, 0.0)
+
+
+cdef inline void set_square(Square* out, double rough) noexcept nogil:
+    out.rough, out.state, out.claims = rough, 0, 0

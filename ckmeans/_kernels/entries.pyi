@@ -1,6 +1,0 @@
-from ckmeans._kernels.crew import Crew
-from ckmeans._kernels.rows import Source
-from ckmeans.arrays import Array, Floats
-
-def are_distinct(crew: Crew, starts: Array, columns: Array, d: int) -> bool: ...
-def columns(source: Source, weight: float) -> Floats: ...

@@ -1,9 +1,0 @@
-from ckmeans._kernels.crew import Crew
-from ckmeans._kernels.rows import Source
-from ckmeans.arrays import Floats, Indices, Labels
-
-def group(labels: Labels, k: int) -> tuple[Indices, Indices]: ...
-def update(
-    crew: Crew, source: Source, labels: Labels, clusters: Indices, centers: Floats
-) -> None: ...
-def row_errors(crew: Crew, source: Source, centers: Floats, labels: Labels | None) -> Floats: ...

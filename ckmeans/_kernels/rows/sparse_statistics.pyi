@@ -1,0 +1,6 @@
+from ckmeans._kernels.rows.source import Source
+from ckmeans._kernels.runtime.thread_pool import ThreadPool
+from ckmeans.arrays import Array, Floats
+
+def are_distinct(pool: ThreadPool, starts: Array, columns: Array, d: int) -> bool: ...
+def columns(source: Source, weight: float) -> Floats: ...

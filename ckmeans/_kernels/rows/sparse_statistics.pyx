@@ -1,0 +1,80 @@
+"""Single passes over the stored entries of CSR rows."""
+
+import numpy as np
+
+cimport numpy as cnp
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, uint32_t
+from libc.string cimport memset
+
+from ..runtime.buffers cimport allocate, doubles, ints
+from ..runtime.thread_pool cimport Block, Job, ThreadPool
+from .access cimport Entries, entries_of, weight_of
+from .rows cimport Rows
+from .source cimport Source
+
+cnp.import_array()
+
+
+cdef class IndexCheck(Job):
+    cdef Py_ssize_t n, d, size
+    cdef const int32_t* starts
+    cdef const int32_t* columns
+    cdef bint faulty
+
+    cdef void work(self, Block block, char* scratch) noexcept nogil:
+        cdef int32_t* last = <int32_t*>scratch  # Where each column was last seen.
+        cdef const int32_t* columns = self.columns
+        cdef Py_ssize_t i
+        cdef uint32_t column, d = <uint32_t>self.d
+        cdef int32_t j, first, stop
+        memset(last, -1, d * sizeof(int32_t))
+        for i in range(block.start, block.stop):
+            first, stop = self.starts[i], self.starts[i + 1]
+            if not 0 <= first <= stop <= self.size:
+                self.faulty = True
+                return
+            for j in range(first, stop):
+                column = columns[j]
+                if column >= d or last[column] >= first:
+                    self.faulty = True
+                    return
+                last[column] = j
+
+
+def are_distinct(ThreadPool pool not None, starts, columns, Py_ssize_t d):
+    """Say whether 32-bit CSR indices are all in range, with no column twice in a row."""
+    cdef IndexCheck job = IndexCheck()
+    job.n, job.d, job.size = len(starts) - 1, d, len(columns)
+    job.starts, job.columns = ints(starts, 1), ints(columns, 0)
+    job.cut(job.n, 20 + 3.0 * job.size / job.n, 1 + min(job.size // d, 32), 1)
+    job.scratch_size = d * sizeof(int32_t)
+    pool.run(job)
+    return not job.faulty
+
+
+def columns(Source source not None, double weight):
+    """Return rows of the columns' lows, highs and means. `weight` is the rows' total."""
+    cdef Rows rows = source.rows
+    cdef list memory = []
+    cdef Py_ssize_t* counts = <Py_ssize_t*>allocate(memory, rows.d * sizeof(Py_ssize_t), True)
+    result = np.array([[INFINITY], [-INFINITY], [0]]).repeat(rows.d, axis=1)
+    cdef double* low = doubles(result, 0)
+    cdef double* high = low + rows.d
+    cdef double* mean = high + rows.d
+    cdef Py_ssize_t i, j, at
+    cdef Entries row
+    cdef double value, share
+    with nogil:
+        for i in range(rows.n):
+            row, share = entries_of(&rows, i), weight_of(&rows, i)
+            for j in range(row.count):
+                at, value = row.columns[j], row.values[j]
+                low[at], high[at] = min(low[at], value), max(high[at], value)
+                mean[at] += share * value
+                counts[at] += 1
+        for at in range(rows.d):
+            mean[at] /= weight
+            if counts[at] < rows.n:
+                low[at], high[at] = min(low[at], 0.0), max(high[at], 0.0)
+    return result

@@ -1,0 +1,235 @@
+"""Single passes that measure rows: squared errors, column statistics and plain copies."""
+
+import numpy as np
+
+cimport numpy as cnp
+from libc.math cimport INFINITY, fabs
+from libc.stdint cimport int32_t
+
+from ..distance.exact cimport Square, distance, set_square, sparse_distance, square
+from ..runtime.buffers cimport aligned_zeros, allocate, doubles, ints
+from ..runtime.simd cimport (
+    HALF,
+    d_add,
+    d_load,
+    d_max,
+    d_min,
+    d_mul,
+    d_splat,
+    d_store,
+    d_sub,
+    round_up,
+    vd,
+)
+from ..runtime.thread_pool cimport Block, Job, ThreadPool
+from .access cimport batch_rows, copy_row, prefetch_row, read_rows, weight_of
+from .rows cimport Rows
+from .source cimport Source
+
+cnp.import_array()
+
+
+cdef class Reader(Job):
+    """A job that reads each row once, and may fill `out` and one row of `partial` a block."""
+
+    cdef Rows rows
+    cdef double* out
+    cdef double* partial
+    cdef Py_ssize_t partial_size
+
+    def __init__(self, Source source not None, Py_ssize_t partial_size=0):
+        self.rows = source.rows
+        self.partial_size = round_up(partial_size, 8)
+        cdef double work = self.rows.n * (self.rows.width + 4)
+        self.cut(
+            self.rows.n, self.rows.width + 4,
+            max(1, <Py_ssize_t>min(64.0, work / (16 * partial_size + 1))), 8,
+        )
+        self.scratch_size = 2 * batch_rows(&self.rows) * self.rows.d * sizeof(double)
+
+    cdef run(self, ThreadPool pool):
+        partial = aligned_zeros(self.blocks, self.partial_size)
+        self.partial = doubles(partial, 0)
+        pool.run(self)
+        return partial
+
+
+cdef class Errors(Reader):
+    cdef const double* centers
+    cdef Square* squares  # Of the centres, for sparse rows.
+    cdef const int32_t* labels
+
+    cdef void work(self, Block block, char* scratch) noexcept nogil:
+        cdef Rows rows = self.rows
+        cdef Py_ssize_t i, count, d = rows.d, start = block.start
+        cdef double* partial = self.partial + block.index * self.partial_size
+        cdef const double* x = NULL
+        cdef double error, weight
+        cdef int32_t label
+        while start < block.stop:
+            count = min(batch_rows(&rows), block.stop - start)
+            if not rows.starts:
+                x = read_rows(&rows, start, count, <double*>scratch)
+            for i in range(start, start + count):
+                label = self.labels[i] if self.labels else 0
+                if rows.starts:
+                    error = sparse_distance(
+                        &rows, i, self.centers + label * d, &self.squares[label], <double*>scratch
+                    )
+                else:
+                    error = distance(x + (i - start) * d, self.centers + label * d, d)
+                if self.out:
+                    self.out[i] = error
+                else:
+                    weight = weight_of(&rows, i)
+                    partial[3 * label] += weight * error
+                    partial[3 * label + 1] += weight
+                    partial[3 * label + 2] += 1
+            start += count
+
+
+cdef Errors errors_job(Source source, centers, labels, Py_ssize_t partial_size):
+    cdef Errors job = Errors(source, partial_size)
+    cdef Py_ssize_t c, k = len(centers), d = job.rows.d
+    job.squares = <Square*>allocate(job.memory, k * sizeof(Square))
+    job.centers, job.labels = doubles(centers, k * d), ints(labels, job.rows.n)
+    for c in range(k if job.rows.starts else 0):
+        set_square(&job.squares[c], square(job.centers + c * d, d))
+    return job
+
+
+def row_errors(ThreadPool pool not None, Source source not None, centers, labels):
+    """Return each row's squared distance to its centre, or to the first if `labels` is None."""
+    cdef Errors job = errors_job(source, centers, labels, 0)
+    errors = np.empty(job.rows.n)
+    job.out = doubles(errors, job.rows.n)
+    job.run(pool)
+    return errors
+
+
+def cluster_errors(ThreadPool pool not None, Source source not None, centers, labels):
+    """Return three rows: each cluster's weighted SSE, its weight and its number of rows."""
+    cdef Py_ssize_t k = len(centers)
+    partial = errors_job(source, centers, labels, 3 * k).run(pool)
+    return np.add.reduce(partial)[:3 * k].reshape(k, 3).T.copy()
+
+
+cdef class Columns(Reader):
+    """Narrow rows are taken `group` at a time, as one long row, to fill the vectors."""
+
+    cdef Py_ssize_t group
+    cdef double* origin
+
+    cdef void work(self, Block block, char* scratch) noexcept nogil:
+        cdef Py_ssize_t j, count, whole, d = self.rows.d, start = block.start
+        cdef Py_ssize_t size = self.group * d
+        cdef double* low = self.partial + block.index * self.partial_size
+        cdef const double* x
+        cdef const double* weights
+        for j in range(size):
+            low[j], low[size + j] = INFINITY, -INFINITY
+        while start < block.stop:
+            count = min(round_up(max(batch_rows(&self.rows), 2), self.group), block.stop - start)
+            x = read_rows(&self.rows, start, count, <double*>scratch)
+            whole = count // self.group
+            weights = self.rows.weights + start if self.rows.weights else NULL
+            self.observe(x, whole, size, weights, low)
+            self.observe(x + whole * size, 1, count * d - whole * size, NULL, low)
+            start += count
+
+    cdef inline void observe(
+        self, const double* x, Py_ssize_t count, Py_ssize_t width, const double* weights,
+        double* low,
+    ) noexcept nogil:
+        """Take in `count` long rows. `low` is followed by the highs and the two sums."""
+        cdef Py_ssize_t i, j, v, size = self.group * self.rows.d
+        cdef double* high = low + size
+        cdef double* first = high + size
+        cdef double* second = first + size
+        cdef const double* origin = self.origin
+        cdef vd least, most, total, squares, values, weighted
+        cdef double value
+        for v in range(width // HALF):
+            j = v * HALF
+            least, most = d_load(low + j), d_load(high + j)
+            total, squares = d_load(first + j), d_load(second + j)
+            for i in range(count):
+                values = d_load(x + i * width + j)
+                least, most = d_min(values, least), d_max(values, most)
+                weighted = values = d_sub(values, d_load(origin + j))
+                if weights:
+                    weighted = d_mul(values, d_splat(weights[i]))
+                total, squares = d_add(total, weighted), d_add(squares, d_mul(weighted, values))
+            d_store(low + j, least)
+            d_store(high + j, most)
+            d_store(first + j, total)
+            d_store(second + j, squares)
+        for j in range(width // HALF * HALF, width):
+            for i in range(count):
+                value = x[i * width + j]
+                low[j], high[j] = min(low[j], value), max(high[j], value)
+                value -= origin[j]
+                first[j] += (weights[i] if weights else 1) * value
+                second[j] += (weights[i] if weights else 1) * value * value
+
+
+def columns(ThreadPool pool not None, Source source not None, Py_ssize_t typical, double weight):
+    """Return rows of the dense columns' lows, highs and means, and their total variance.
+
+    Sums are taken about the row `typical`. `weight` is the rows' total. A value that is not finite
+    makes the variance NaN.
+    """
+    cdef Py_ssize_t i, j, d = source.rows.d, group = 8 if d < 32 and not source.rows.weights else 1
+    cdef Py_ssize_t block, size = group * d
+    cdef Columns job = Columns(source, 4 * size)
+    job.group = group
+    job.origin = <double*>allocate(job.memory, size * sizeof(double))
+    for i in range(group):
+        copy_row(&job.rows, typical, job.origin + i * d)
+    partial, result = job.run(pool), np.empty((3, d))
+    cdef double* out = doubles(result, 0)
+    cdef const double* part
+    cdef double low, high, first, second, variance = 0
+    for j in range(d):
+        low, high, first, second = INFINITY, -INFINITY, 0, 0
+        for block in range(len(partial)):
+            for i in range(group):
+                part = job.partial + block * job.partial_size + i * d + j
+                low, high = min(low, part[0]), max(high, part[size])
+                first, second = first + part[2 * size], second + part[3 * size]
+        first /= weight
+        out[j], out[d + j], out[2 * d + j] = low, high, job.origin[j] + first
+        variance += second / weight - first * first
+    return result, variance
+
+
+def extent(box, Py_ssize_t d):
+    """From rows of lows and highs, return the greatest magnitude, the greatest range, and the least
+    ratio of a column's range to the size of its low."""
+    cdef const double* low = doubles(box, 2 * d)
+    cdef const double* high = low + d
+    cdef double size = 0, spread = 0, ratio = INFINITY
+    cdef Py_ssize_t j
+    for j in range(d):
+        size, spread = max(size, -low[j], high[j]), max(spread, high[j] - low[j])
+        if low[j]:
+            ratio = min(ratio, (high[j] - low[j]) / fabs(low[j]))
+    return size, spread, ratio
+
+
+cdef class Copy(Reader):
+    cdef void work(self, Block block, char* scratch) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(block.start, block.stop):
+            if self.rows.index and i + 4 < self.rows.n:
+                prefetch_row(&self.rows, i + 4)
+            copy_row(&self.rows, i, self.out + i * self.rows.d)
+
+
+def copy(ThreadPool pool not None, Source source not None):
+    """Return the rows as a new float64 array."""
+    cdef Copy job = Copy(source)
+    rows = np.empty((job.rows.n, job.rows.d))
+    job.out = doubles(rows, 0)
+    pool.run(job)
+    return rows

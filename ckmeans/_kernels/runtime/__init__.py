@@ -1,0 +1,1 @@
+"""What every kernel needs: vector operations, buffers, threads and a counting sort."""

@@ -1,0 +1,1 @@
+"""Cheap, bounded estimates of distances. They only rule centres out."""

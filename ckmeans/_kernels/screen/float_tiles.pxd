@@ -1,0 +1,255 @@
+"""Screen a tile of rows in float32, one row a lane, and settle near ties exactly.
+
+Let u = 2^-24. Rounding a row x and a centre to float32 moves their distance r by at most
+u (2|x| + r), and summing d squares adds a relative (d + 2) u. Since (a + b)^2 is at most
+(1 + t) a^2 + (1 + 1/t) b^2, with t = 2^-15 a centre is provably farther than the best when its
+computed square exceeds best * (1 + relative_margin(d)) + |x|^2 * LENGTH_MARGIN + UNDERFLOW_MARGIN.
+Overflow and NaN fail that test, so such rows are settled exactly too.
+"""
+
+cimport numpy as cnp
+from cython cimport floating
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t
+
+from ..distance.exact cimport closest
+from ..rows.access cimport address, is_plain, is_run, prefetch_bytes, read_row, read_rows
+from ..rows.rows cimport Rows
+from ..runtime.simd cimport (
+    LANES,
+    f_above,
+    f_fma,
+    f_load,
+    f_max,
+    f_min,
+    f_splat,
+    f_sqrt,
+    f_store,
+    f_sub,
+    first_lanes,
+    i_load,
+    i_same,
+    i_splat,
+    i_store,
+    i_where_above,
+    vf,
+    vi,
+)
+
+
+cdef extern from *:
+    const float LENGTH_MARGIN "(1.0f / (1 << 28))"
+    const float UNDERFLOW_MARGIN "1e-30f"
+
+
+cdef enum:
+    TILE = 2 * LANES  # A tile is d runs of TILE floats.
+
+
+cdef struct Candidates:
+    Py_ssize_t count
+    Py_ssize_t stride
+    float* values  # Column j of candidate c is values[j * stride + c].
+    int32_t* ids
+
+
+cdef struct TopTwo:
+    vf[2] best
+    vf[2] second
+    vi[2] label
+
+
+cdef struct Cutoff:  # For each lane: a centre past this distance, or this score, has lost.
+    vf[2] reach
+    float[TILE] limit
+
+
+cdef inline float relative_margin(Py_ssize_t d) noexcept nogil:
+    return <float>((520.0 + 2 * d + 16) / 16777216)
+
+
+cdef inline void pack_centers(const Rows* rows, const double* centers, Candidates* out) noexcept:
+    cdef Py_ssize_t c, j
+    for c in range(out.count):
+        out.ids[c] = <int32_t>c
+        for j in range(rows.d):
+            out.values[j * out.stride + c] = <float>(
+                (centers[c * rows.d + j] - rows.origin[j]) * rows.scale
+            )
+
+
+cdef inline void pack_columns(
+    const Rows* rows, const double* values, Py_ssize_t d, float* tile
+) noexcept nogil:
+    cdef Py_ssize_t i, j
+    cdef double origin, scale = rows.scale
+    for j in range(d):
+        origin = rows.origin[j]
+        for i in range(TILE):
+            tile[j * TILE + i] = <float>((values[i * d + j] - origin) * scale)
+
+
+cdef inline void pack_strips(
+    const Rows* rows, const floating* values, int width, float* tile
+) noexcept nogil:
+    """Pack `width` columns at a time. The last strip may overlap the one before."""
+    cdef float[TILE * 8] strip
+    cdef double[8] origin
+    cdef Py_ssize_t part, first, d = rows.d
+    cdef double scale = rows.scale
+    cdef float* out
+    cdef int i, j
+    for part in range((d + width - 1) // width):
+        first = min(part * width, d - width)
+        out = tile + first * TILE
+        prefetch_bytes(values + TILE * (d + first), TILE * width * sizeof(floating))  # Next tile.
+        for j in range(width):
+            origin[j] = rows.origin[first + j]
+        for i in range(TILE):
+            for j in range(width):
+                strip[i * width + j] = <float>((values[i * d + first + j] - origin[j]) * scale)
+        for i in range(TILE):
+            for j in range(width):
+                out[j * TILE + i] = strip[i * width + j]
+
+
+cdef inline void pack_tile(
+    const Rows* rows, const double* values, Py_ssize_t count, double* buffer, float* tile
+) noexcept nogil:
+    """Transpose `count` rows into a tile. Spare lanes repeat the last row, through `buffer`."""
+    cdef Py_ssize_t i, j, d = rows.d
+    if count < TILE:
+        for i in range(0 if values != buffer else count, TILE):
+            for j in range(d):
+                buffer[i * d + j] = values[min(i, count - 1) * d + j]
+        values = buffer
+    # A constant width lets the compiler transpose with shuffles.
+    if d == 1:
+        pack_columns(rows, values, 1, tile)
+    elif d == 2:
+        pack_columns(rows, values, 2, tile)
+    elif d == 3:
+        pack_columns(rows, values, 3, tile)
+    elif d == 4:
+        pack_columns(rows, values, 4, tile)
+    elif d < 8:
+        pack_strips(rows, values, 4, tile)
+    else:
+        pack_strips(rows, values, 8, tile)
+
+
+cdef inline void pack_rows(
+    const Rows* rows, Py_ssize_t start, Py_ssize_t count, double* buffer, float* tile
+) noexcept nogil:
+    """Read `count` rows into a tile. A run of float32 rows needs no copy in `buffer`."""
+    if count == TILE and rows.d >= 8 and is_run(rows) and is_plain(rows, cnp.NPY_FLOAT32):
+        pack_strips(rows, <const float*>address(rows, start), 8, tile)
+    else:
+        pack_tile(rows, read_rows(rows, start, count, buffer), count, buffer, tile)
+
+
+cdef inline void start_top_two(TopTwo* top) noexcept nogil:
+    top.best[0] = top.best[1] = top.second[0] = top.second[1] = f_splat(INFINITY)
+    top.label[0] = top.label[1] = i_splat(0)
+
+
+cdef inline void rank(TopTwo* top, int v, vf value, int32_t label) noexcept nogil:
+    top.label[v] = i_where_above(top.best[v], value, i_splat(label), top.label[v])
+    top.second[v] = f_min(f_max(value, top.best[v]), top.second[v])
+    top.best[v] = f_min(value, top.best[v])
+
+
+cdef inline void compare_tile(
+    TopTwo* top, const float* tile, Py_ssize_t d, const Candidates* among, Py_ssize_t first,
+    int count, const int32_t* picks, float* scores,
+) noexcept nogil:
+    """Compare a tile with `count` candidates: a constant up to 4, so all stays in registers.
+
+    They follow `first` and are ranked, or else they are `picks` and their scores are written.
+    """
+    cdef vf[4][2] total
+    cdef vf center, gap
+    cdef const float* column = among.values + first
+    cdef Py_ssize_t j
+    cdef int c, v
+    for c in range(count):
+        total[c][0] = total[c][1] = f_splat(0)
+    for j in range(d):
+        for c in range(count):
+            center = f_splat(column[c if top else picks[c]])
+            for v in range(2):
+                gap = f_sub(f_load(tile + j * TILE + v * LANES), center)
+                total[c][v] = f_fma(gap, gap, total[c][v])
+        column += among.stride
+    for c in range(count):
+        for v in range(2):
+            if top:
+                rank(top, v, total[c][v], among.ids[first + c])
+            else:
+                f_store(scores + c * TILE + v * LANES, total[c][v])
+
+
+cdef inline unsigned certify(
+    const TopTwo* top, const float* tile, Py_ssize_t d, int32_t* labels, Cutoff* cutoff
+) noexcept nogil:
+    """Write each lane's leader, and return a bit for each lane left in doubt."""
+    cdef vf[2] length
+    cdef vf x
+    cdef Py_ssize_t j
+    cdef unsigned sure = 0
+    cdef int v
+    length[0] = length[1] = f_splat(0)
+    for j in range(d):
+        for v in range(2):
+            x = f_load(tile + j * TILE + v * LANES)
+            length[v] = f_fma(x, x, length[v])
+    for v in range(2):
+        x = f_fma(length[v], f_splat(LENGTH_MARGIN), f_splat(UNDERFLOW_MARGIN))
+        x = f_fma(top.best[v], f_splat(1 + relative_margin(d)), x)
+        sure |= f_above(top.second[v], x) << (v * LANES)
+        i_store(labels + v * LANES, top.label[v])
+        if cutoff:
+            f_store(cutoff.limit + v * LANES, x)
+            cutoff.reach[v] = f_sqrt(x)
+    return ~sure
+
+
+cdef inline unsigned screen_width(
+    const float* tile, Py_ssize_t d, const Candidates* among, int32_t* labels
+) noexcept nogil:
+    cdef TopTwo top
+    cdef Py_ssize_t c
+    start_top_two(&top)
+    for c in range(among.count // 4):
+        compare_tile(&top, tile, d, among, 4 * c, 4, NULL, NULL)
+    if among.count & 2:
+        compare_tile(&top, tile, d, among, among.count & ~3, 2, NULL, NULL)
+    if among.count & 1:
+        compare_tile(&top, tile, d, among, among.count - 1, 1, NULL, NULL)
+    return certify(&top, tile, d, labels, NULL)
+
+
+cdef inline unsigned screen(
+    const float* tile, Py_ssize_t d, const Candidates* among, int32_t* labels
+) noexcept nogil:
+    """Write each lane's nearest candidate, and return a bit for each lane left in doubt."""
+    if d == 2:
+        return screen_width(tile, 2, among, labels)
+    if d == 3:
+        return screen_width(tile, 3, among, labels)
+    return screen_width(tile, d, among, labels)
+
+
+cdef inline int32_t recheck(
+    const Rows* rows, Py_ssize_t row, const double* centers, const Candidates* among, double* buffer
+) noexcept nogil:
+    return closest(read_row(rows, row, buffer), centers, rows.d, among.ids, among.count, NULL)
+
+
+cdef inline unsigned tile_lanes(Py_ssize_t count) noexcept nogil:
+    return first_lanes(count) | first_lanes(max(count - LANES, 0)) << LANES
+
+
+cdef inline unsigned differing(const int32_t* a, const int32_t* b) noexcept nogil:
+    """Return a bit for each lane of a tile where two runs of labels differ."""
+    return ~(i_same(i_load(a), i_load(b)) | i_same(i_load(a + LANES), i_load(b + LANES)) << LANES)

@@ -1,0 +1,182 @@
+"""Screen a tile of rows in 16-bit integers: half the memory and a quarter of the instructions.
+
+A vector v is stored as step * q with |q| near SPAN, which misses v by at most blur(d) * |v|. A
+centre at distance r from row x has length at most |x| + r, so the distance between their codes is
+within blur(d) * (2 |x| + r) of r. Its square comes from an exact integer product, and is off by at
+most SLACK * (|x|^2 + r^2). Overflow and NaN leave a row in doubt.
+"""
+
+from libc.math cimport rint, sqrt
+from libc.stdint cimport int16_t, int32_t
+
+from ..rows.rows cimport Rows
+from ..runtime.simd cimport (
+    LANES,
+    f_above,
+    f_add,
+    f_div,
+    f_fma,
+    f_from_i,
+    f_load,
+    f_mul,
+    f_splat,
+    f_sqrt,
+    f_store,
+    f_sub,
+    i_dot_16,
+    i_load,
+    i_pair,
+    i_round,
+    i_splat,
+    i_store,
+    prefetch,
+    vf,
+    vi,
+)
+from .float_tiles cimport TILE, Cutoff, TopTwo, rank, start_top_two
+
+
+cdef extern from *:
+    const float SLACK "3e-6f"
+
+
+cdef enum:
+    SPAN = 32000
+
+
+cdef struct Codebook:
+    Py_ssize_t count
+    Py_ssize_t words  # Pairs of columns. A coded tile has that many runs, then steps and squares.
+    int32_t* codes  # Word j of centre c is codes[c * words + j].
+    float* steps  # Times -2.
+    float* squares
+    float blur
+
+
+cdef inline bint encode_centers(const Rows* rows, const double* centers, Codebook* book) noexcept:
+    """Fill the codebook, and say whether every centre is short enough to have a code."""
+    cdef Py_ssize_t c, j
+    cdef double value, length, total, inverse
+    book.blur = <float>(sqrt(<double>rows.d) / (2 * SPAN) * 1.001 + 2e-6)
+    for c in range(book.count):
+        length = total = 0
+        for j in range(rows.d):
+            value = (centers[c * rows.d + j] - rows.origin[j]) * rows.scale
+            length += value * value
+        if not length < 1e30:
+            return False
+        inverse = SPAN / max(sqrt(length), 1e-15)
+        for j in range(rows.d):
+            value = rint((centers[c * rows.d + j] - rows.origin[j]) * rows.scale * inverse)
+            (<int16_t*>(book.codes + c * book.words))[j] = <int16_t>value
+            total += value * value
+        book.steps[c], book.squares[c] = <float>(-2 / inverse), <float>(total / inverse / inverse)
+    return True
+
+
+cdef inline void encode_tile(const float* tile, Py_ssize_t d, int32_t* out) noexcept nogil:
+    cdef Py_ssize_t j, words = (d + 1) // 2
+    cdef vf[2] length, inverse
+    cdef vi[2] total
+    cdef vf x, step
+    cdef vi word
+    cdef const float* pair
+    cdef int v
+    length[0] = length[1] = f_splat(0)
+    for j in range(d):
+        for v in range(2):
+            x = f_load(tile + j * TILE + v * LANES)
+            length[v] = f_fma(x, x, length[v])
+    for v in range(2):
+        length[v] = f_sqrt(f_add(length[v], f_splat(1e-30)))
+        inverse[v], total[v] = f_div(f_splat(SPAN), length[v]), i_splat(0)
+    for j in range(words):
+        for v in range(2):
+            pair = tile + 2 * j * TILE + v * LANES
+            x = f_load(pair + TILE) if 2 * j + 1 < d else f_splat(0)
+            word = i_pair(i_round(f_mul(f_load(pair), inverse[v])), i_round(f_mul(x, inverse[v])))
+            total[v] = i_dot_16(total[v], word, word)
+            i_store(out + j * TILE + v * LANES, word)
+    for v in range(2):
+        step = f_div(length[v], f_splat(SPAN))
+        f_store(<float*>out + words * TILE + v * LANES, step)
+        x = f_mul(f_mul(f_from_i(total[v]), step), step)
+        f_store(<float*>out + (words + 1) * TILE + v * LANES, x)
+
+
+cdef inline void compare_coded(
+    TopTwo* top, const int32_t* tile, const Codebook* book, Py_ssize_t first, int count,
+    const int32_t* picks, float* scores,
+) noexcept nogil:
+    """As `compare_tile`, for up to 8 centres. A score leaves out the row's own square.
+
+    With `picks`, `first` is 0 or 1: the half of the next tile to prefetch.
+    """
+    cdef vi[8][2] total
+    cdef Py_ssize_t[8] ids
+    cdef vi center
+    cdef vf value
+    cdef const float* steps = <const float*>tile + book.words * TILE
+    cdef Py_ssize_t j
+    cdef int c, v
+    for c in range(count):
+        ids[c] = first + c if top else picks[c]
+        total[c][0] = total[c][1] = i_splat(0)
+    for j in range(book.words):
+        if not top:
+            prefetch(tile + (book.words + 2 + j) * TILE + first * LANES)
+        for c in range(count):
+            center = i_splat((book.codes + ids[c] * book.words)[j])
+            for v in range(2):
+                total[c][v] = i_dot_16(total[c][v], center, i_load(tile + j * TILE + v * LANES))
+    for c in range(count):
+        for v in range(2):
+            value = f_mul(f_from_i(total[c][v]), f_load(steps + v * LANES))
+            value = f_fma(value, f_splat(book.steps[ids[c]]), f_splat(book.squares[ids[c]]))
+            if top:
+                rank(top, v, value, <int32_t>ids[c])
+            else:
+                f_store(scores + c * TILE + v * LANES, value)
+
+
+cdef inline unsigned certify_coded(
+    const TopTwo* top, const int32_t* tile, const Codebook* book, int32_t* labels,
+    Cutoff* cutoff,
+) noexcept nogil:
+    """Write each lane's leader, and return a bit for each lane left in doubt."""
+    cdef const float* steps = <const float*>tile + book.words * TILE
+    cdef vf square, slack, reach, limit
+    cdef unsigned sure = 0
+    cdef int v
+    for v in range(2):
+        square = f_load(steps + TILE + v * LANES)
+        slack = f_fma(square, f_splat(SLACK), f_splat(1e-28))
+        reach = f_sqrt(f_add(f_add(top.best[v], square), slack))
+        reach = f_mul(reach, f_splat(<float>1.00001 + <float>2.2 * book.blur))
+        reach = f_fma(f_load(steps + v * LANES), f_splat(<float>(4.2 * SPAN) * book.blur), reach)
+        limit = f_sub(f_fma(reach, reach, slack), square)
+        sure |= f_above(top.second[v], limit) << (v * LANES)
+        i_store(labels + v * LANES, top.label[v])
+        if cutoff:
+            f_store(cutoff.limit + v * LANES, limit)
+            cutoff.reach[v] = reach
+    return ~sure
+
+
+cdef inline unsigned screen_coded(
+    const int32_t* tile, const Codebook* book, int32_t* labels
+) noexcept nogil:
+    cdef TopTwo top
+    cdef Py_ssize_t c = 0
+    start_top_two(&top)
+    while LANES == 16 and c + 8 <= book.count:  # Needs 32 registers.
+        compare_coded(&top, tile, book, c, 8, NULL, NULL)
+        c += 8
+    while c + 4 <= book.count:
+        compare_coded(&top, tile, book, c, 4, NULL, NULL)
+        c += 4
+    if book.count & 2:
+        compare_coded(&top, tile, book, c, 2, NULL, NULL)
+    if book.count & 1:
+        compare_coded(&top, tile, book, book.count - 1, 1, NULL, NULL)
+    return certify_coded(&top, tile, book, labels, NULL)

@@ -1,0 +1,7 @@
+from ckmeans._kernels.rows.source import Source
+from ckmeans._kernels.runtime.thread_pool import ThreadPool
+from ckmeans.arrays import Array, Floats
+
+def find(
+    pool: ThreadPool, source: Source, candidates: Floats, costs: Floats, int8: bool, store: Array
+) -> Array: ...

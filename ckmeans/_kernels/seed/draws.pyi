@@ -1,0 +1,20 @@
+import numpy as np
+
+from ckmeans._kernels.runtime.thread_pool import ThreadPool
+from ckmeans.arrays import Array, Floats, Indices, Labels
+
+IMPROVEMENT: np.dtype[np.void]
+
+def draw(values: Floats, factors: Floats | None, uniforms: Floats) -> tuple[Indices, float]: ...
+def reweigh(gaps: Floats, weights: Floats | None, labels: Labels, k: int) -> float: ...
+def draw_each(
+    values: Floats, factors: Floats | None, labels: Labels, targets: Floats
+) -> Indices: ...
+def take_best(
+    pool: ThreadPool,
+    improvements: Array,
+    candidates: int,
+    wanted: int,
+    costs: Floats,
+    weights: Floats | None,
+) -> list[int]: ...

@@ -1,6 +1,0 @@
-from ckmeans._kernels.rows import Source
-from ckmeans.arrays import Floats, Labels
-
-def sweep(
-    source: Source, centers: Floats, weights: Floats, labels: Labels, rivals: Labels
-) -> int: ...

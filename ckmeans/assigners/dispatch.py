@@ -1,0 +1,103 @@
+"""The rule that picks an assigner. It changes the speed, never the labels.
+
+The crossovers come from `python -m benchmarks sweep`.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ckmeans._kernels.assign import hamerly, kdtree_build, kdtree_filter, pair_split, scan
+from ckmeans._kernels.assign.base import Pass
+from ckmeans.arrays import Labels
+from ckmeans.assigners.base import Distance, MeanAssigner
+from ckmeans.assigners.elkan import ElkanAssigner
+from ckmeans.assigners.scan import FEWEST_TO_GROUP, scanner
+from ckmeans.points import Points
+
+ALGORITHMS = ("auto", "lloyd", "elkan", "tree")
+_WIDEST_CODED = 1 << 22  # Past this, the codes' error bound does not hold.
+
+
+def pick(
+    points: Points, space: Distance, k: int, algorithm: str = "auto", reused: bool = True
+) -> MeanAssigner:
+    """Return an assigner, for many passes if it is to be `reused` and otherwise for one."""
+    n, d = points.n, points.d
+    kernel: Pass
+    if points.sparse:
+        kernel = hamerly.Hamerly(points.source, k)
+    elif d > _WIDEST_CODED or (algorithm == "auto" and _is_tiny(n, d, k)):
+        kernel = scan.Direct(points.source, k)
+    elif (
+        algorithm == "tree" or (algorithm == "auto" and _tree_pays(points, k, reused))
+    ) and _has_tree(points, k):
+        kernel = kdtree_filter.Filter(points.source, k, points.cache["tree"])
+    elif algorithm == "elkan" or _bounds_pay(points, k, reused):
+        return ElkanAssigner(points, space, k, reused, algorithm != "lloyd")
+    else:
+        return scanner(points, space, k, reused, algorithm != "lloyd")
+    return MeanAssigner(points, space, k, kernel)
+
+
+def between_pairs(points: Points, space: Distance, groups: Labels, n_groups: int) -> MeanAssigner:
+    """Return an assigner that gives a row of group g the nearer of centres 2g and 2g + 1."""
+    kernel = pair_split.PairSplit(points.source, 2 * n_groups, groups)
+    return MeanAssigner(points, space, 2 * n_groups, kernel)
+
+
+def _is_tiny(n: int, d: int, k: int) -> bool:
+    return n < 12 or n * k * (d + 16) < 3000 or (d >= 64 and n * k < 200)
+
+
+def _tree_pays(points: Points, k: int, reused: bool) -> bool:
+    """A tree needs enough levels, and enough centres, for the dimensions that the rows span."""
+    if not reused:
+        return points.d <= 4 and points.n >= 20_000 and k >= 100 * points.d + 200
+    if points.d > 16 or points.n < 1000 or k < 10:
+        return False
+
+    def pays(dimensions: float) -> bool:
+        return _depth(points.n, k) >= 1.4 * dimensions and bool(k >= 6 * 2 ** (dimensions / 1.6))
+
+    return pays(points.d) or (pays(points.d / 2.5) and points.d > 3 and pays(_spanned(points)))
+
+
+def _spanned(points: Points) -> float:
+    """Estimate how many dimensions the rows span: the participation ratio of their covariance."""
+    sample = points.read(np.arange(256) * (points.n // 256))
+    sample -= sample.mean(axis=0)
+    sample /= np.abs(sample).max() or 1.0
+    covariance = sample.T @ sample
+    return float(np.trace(covariance) ** 2 / max(np.square(covariance).sum(), 1.0))
+
+
+def _bounds_pay(points: Points, k: int, reused: bool) -> bool:
+    """Taking rows one at a time wins when each needs much arithmetic, or tiles do not fit."""
+    n, d = points.n, points.d
+    if not reused:
+        return d >= 256 or k * (d - 16) >= 20_000
+    if d >= 176:
+        return k >= 24 or d >= 512 or (d >= 256 and n * d > 4e6) or n * d > points.memory
+    if n >= FEWEST_TO_GROUP and k * d < 200_000 and n * (2 * d + 8 + k / 4) <= points.memory:
+        return False  # A scan can group its tiles.
+    return k * (d - 16) >= 5500 or (d >= 80 and k >= 24) or (d >= 48 and n * d > points.memory)
+
+
+def _depth(n: int, k: int) -> int:
+    leaf_rows = min(max(n // (4 * k), 48), 128)
+    return min((n // (2 * leaf_rows)).bit_length(), 20)
+
+
+def _has_tree(points: Points, k: int) -> bool:
+    """Build the rows' shared tree if it fits in the allowance."""
+    if "tree" not in points.cache:
+        depth = _depth(points.n, k)
+        if points.n >= 2**31 - 2**26:
+            return False
+        # Its row numbers and labels count among the few tens of bytes that every row may take.
+        if kdtree_build.KdTree.size(points.n, points.d, depth) > points.memory + 24 * points.n:
+            return False
+        points.stats()  # A tree can label a row without reading it, so check them all.
+        points.cache["tree"] = kdtree_build.KdTree(points.pool, points.source, depth)
+    return True
