@@ -3,6 +3,7 @@
 import gzip
 import importlib
 import importlib.util
+from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 
@@ -73,8 +74,8 @@ def wordnet_definitions(*parts_of_speech: str) -> list[str]:
     return definitions
 
 
-def embed(texts: list[str]) -> np.ndarray:
-    """Return unit-length sentence embeddings: the mean of each text's token vectors."""
+def _token_vectors(texts: list[str]) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Yield batches: the texts' numbers, their padded token vectors, and a mask of real tokens."""
     download = pypi_module("huggingface_hub").hf_hub_download
     tokenizers = pypi_module("tokenizers", "'tokenizers>=1'")
     vocabulary = download(EMBEDDING_MODEL, "tokenizer.json")
@@ -85,7 +86,6 @@ def embed(texts: list[str]) -> np.ndarray:
     tokens = [np.trim_zeros(np.array(tokenizer.encode(text).ids), "b") for text in texts]
     lengths = np.array([len(ids) for ids in tokens])
     by_length = np.argsort(lengths, kind="stable")  # Batches of one length need no padding.
-    vectors = np.empty((len(texts), 384), dtype=np.float32)
     for start in range(0, len(texts), EMBEDDING_BATCH):
         batch = by_length[start : start + EMBEDDING_BATCH]
         ids = np.zeros((len(batch), max(lengths[batch])), dtype=np.int64)
@@ -93,5 +93,32 @@ def embed(texts: list[str]) -> np.ndarray:
             row[: lengths[index]] = tokens[index]
         mask = (ids != 0).astype(np.int64)  # Token 0 is padding.
         inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
-        vectors[batch] = (model.run(None, inputs)[0] * mask[:, :, None]).sum(axis=1)
+        yield batch, model.run(None, inputs)[0], mask
+
+
+def embed(texts: list[str]) -> np.ndarray:
+    """Return unit-length sentence embeddings: the mean of each text's token vectors."""
+    vectors = np.empty((len(texts), 384), dtype=np.float32)
+    for batch, tokens, mask in _token_vectors(texts):
+        vectors[batch] = (tokens * mask[:, :, None]).sum(axis=1)
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def embed_tokens(texts: list[str]) -> np.ndarray:
+    """Return the unit-length vector of every token of the texts."""
+    vectors = np.concatenate([tokens[mask > 0] for _, tokens, mask in _token_vectors(texts)])
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def dense_sift(picture: str, sizes_and_angles: list[tuple[int, int]], step: int) -> np.ndarray:
+    """Return OpenCV's SIFT descriptors on a grid over one of scikit-image's sample pictures."""
+    cv2 = pypi_module("cv2", "opencv-python-headless")
+    gray = image(picture)
+    gray = cv2.cvtColor(gray, cv2.COLOR_RGB2GRAY) if gray.ndim == 3 else gray
+    places = [
+        cv2.KeyPoint(x, y, size, angle)
+        for size, angle in sizes_and_angles
+        for y in range(8, gray.shape[0] - 8, step)
+        for x in range(8, gray.shape[1] - 8, step)
+    ]
+    return cv2.SIFT_create().compute(gray, places)[1]

@@ -61,9 +61,20 @@ def _patches(picture: str, shape: tuple[int, ...], count: int) -> np.ndarray:
     return sample_rows(windows.reshape(-1, np.prod(shape)), count).astype(np.float32)
 
 
-def _glosses() -> np.ndarray:
-    definitions = np.array(sources.wordnet_definitions("noun"), dtype=object)
-    return sources.embed(list(sample_rows(definitions, 40_000)))
+def _nouns(count: int) -> list[str]:
+    return list(sample_rows(np.array(sources.wordnet_definitions("noun"), dtype=object), count))
+
+
+def _shuffled(rows: np.ndarray, count: int) -> np.ndarray:
+    return rows[np.random.default_rng(0).choice(len(rows), count, replace=False)]
+
+
+def _sift() -> np.ndarray:
+    pictures = "astronaut brick camera chelsea coffee coins grass gravel hubble_deep_field moon"
+    pictures += " immunohistochemistry rocket"
+    shapes = [(3, 0), (4, 40), (6, 80)]
+    rows = np.concatenate([sources.dense_sift(name, shapes, 3) for name in pictures.split()])
+    return _shuffled(rows, 1_000_000)
 
 
 def _fashion_scores() -> np.ndarray:
@@ -87,11 +98,16 @@ def _tfidf() -> Any:
 
 BUILDERS: dict[str, Callable[[], Any]] = {
     # The headline workloads.
-    "glosses": _glosses,
+    "glosses": lambda: sources.embed(_nouns(40_000)),
     "photo": lambda: _pixels("retina").astype(np.float32),
     "cities": lambda: sources.city_columns("latitude", "longitude"),
     "flights": lambda: sources.nyc_columns("flights.csv.zip", FLIGHT_COLUMNS),
     "fashion": lambda: sources.fashion_images().astype(np.float32),
+    # For thousands of clusters.
+    "tokens": lambda: _shuffled(sources.embed_tokens(_nouns(32_000)), 400_000),
+    "sift": _sift,
+    "sentences": lambda: sources.embed(sources.wordnet_definitions("noun", "verb", "adj", "adv")),
+    "large_patches": lambda: _patches("astronaut", (8, 8, 3), 250_000),
     # Other kinds of data.
     "patches": lambda: _patches("camera", (8, 8), 100_000),
     "color_patches": lambda: _patches("coffee", (3, 3, 3), 200_000),
