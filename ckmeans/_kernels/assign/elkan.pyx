@@ -2,6 +2,7 @@
 
 Each row keeps a 16-bit lower bound on its distance to each centre, and an upper bound for its own.
 A bound is stored together with the centre's total drift so far, so it holds without being updated.
+docs/error-bounds.md derives the margins.
 """
 
 cimport numpy as cnp
@@ -60,14 +61,22 @@ from ..screen.quantized_dot cimport (
     start_batch,
     store_bytes,
 )
+from ..screen.rounding cimport ROUND_UP
 from .base cimport BlockLog, Pass, set_label
 
 cnp.import_array()
 
+
+cdef extern from *:  # Margins, in the bounds' units.
+    const double DRIFT_MARGIN "0.01"  # For one float32 addition to a drift.
+    const float LOWER_MARGIN "0.55f"  # For rounding a lower bound to the nearest integer.
+    const double UPPER_MARGIN "0.05"  # For the float32 sums that compare two bounds.
+
+
 cdef enum:
     UNITS = 4096  # In a typical row's length.
-    FAR = 65535
-    FEW_ROOM = 512  # Candidates that are gathered before they are examined.
+    MAX_BOUND = 65535
+    MAX_GATHERED = 512  # Candidates that are gathered before they are examined.
 
 HAS_INT8 = bool(HAS_DOT_8)
 
@@ -116,7 +125,7 @@ cdef inline bint is_ambiguous(const Query* query) noexcept nogil:
     return query.left > 1 or query.reach == INFINITY
 
 
-cdef class CenterCodes(Job):
+cdef class CenterEncoder(Job):
     """Encode the centres that moved, and add to their drift."""
 
     cdef const Quantizer* quantizer
@@ -135,7 +144,7 @@ cdef class CenterCodes(Job):
             center = self.centers + c * d
             if self.every or memcmp(center, self.previous + c * d, d * sizeof(double)):
                 step = sqrt(distance(center, self.previous + c * d, d)) * self.quantizer.rows.scale
-                self.drift[c] += <float>(step * UNITS * 1.000001 + 0.01)  # Rounded up.
+                self.drift[c] += <float>(step * UNITS * ROUND_UP + DRIFT_MARGIN)
                 memcpy(self.previous + c * d, center, d * sizeof(double))
                 encode_center(self.quantizer, c, center, &batch)
 
@@ -145,14 +154,14 @@ cdef class Elkan(Pass):
 
     cdef Quantizer quantizer
     cdef list quantizer_memory
-    cdef CenterCodes follow
+    cdef CenterEncoder encoder
     cdef Py_ssize_t bounded  # Rows that have bounds.
     cdef Py_ssize_t valid  # Rows whose bounds are filled in.
-    cdef Py_ssize_t room_for
+    cdef Py_ssize_t max_bounded
     cdef bint filled
     cdef readonly bint keeps_bounds
     cdef Py_ssize_t most_candidates
-    cdef Py_ssize_t room
+    cdef Py_ssize_t capacity  # Of each list in a Workspace.
     cdef uint16_t* lower
     cdef float* upper
 
@@ -160,11 +169,11 @@ cdef class Elkan(Pass):
         source.set_frame()
         Pass.__init__(self, source, k)
         cdef Py_ssize_t d = self.rows.d
-        self.follow = CenterCodes()
-        self.follow.quantizer = &self.quantizer
-        self.follow.previous = <double*>allocate(self.memory, k * d * sizeof(double), True)
-        self.follow.drift = <float*>allocate(self.memory, round_up(k, WORD) * sizeof(float), True)
-        self.follow.cut(k, 100 + 2 * d, 64, LANES)
+        self.encoder = CenterEncoder()
+        self.encoder.quantizer = &self.quantizer
+        self.encoder.previous = <double*>allocate(self.memory, k * d * sizeof(double), True)
+        self.encoder.drift = <float*>allocate(self.memory, round_up(k, WORD) * sizeof(float), True)
+        self.encoder.cut(k, 100 + 2 * d, 64, LANES)
         self.cut(self.rows.n, 50 + d / 4.0 + k * (d + 40) / (8.0 * LANES), 256, MOST_ROWS)
         self.recode(int8, store)
 
@@ -172,10 +181,10 @@ cdef class Elkan(Pass):
         """Use other codes from the next pass on. The bounds stay true."""
         self.quantizer_memory = []
         set_up(&self.quantizer, &self.rows, self.k, int8, store, self.quantizer_memory)
-        self.follow.every = True
-        self.follow.scratch_size = batch_bytes(&self.quantizer)
-        self.room = self.quantizer.padded_k + FEW_ROOM + 2 * WORD
-        self.scratch_size = 2 * batch_bytes(&self.quantizer) + 40 * self.room
+        self.encoder.every = True
+        self.encoder.scratch_size = batch_bytes(&self.quantizer)
+        self.capacity = self.quantizer.padded_k + MAX_GATHERED + 2 * WORD
+        self.scratch_size = 2 * batch_bytes(&self.quantizer) + 40 * self.capacity
         # Past this many single products, a row is cheaper to multiply with every centre.
         self.most_candidates = self.k * (self.quantizer.words + 16) // (
             4 * self.quantizer.words + 400
@@ -184,12 +193,12 @@ cdef class Elkan(Pass):
     def keep_bounds(self, Py_ssize_t memory):
         """Keep bounds, from the next pass on, for as many rows as fit in `memory` bytes."""
         if not self.lower:
-            self.room_for = min(self.rows.n, memory // bounds_size(self.k))
+            self.max_bounded = min(self.rows.n, memory // bounds_size(self.k))
             self.lower = <uint16_t*>allocate(
-                self.memory, 2 * self.room_for * self.quantizer.padded_k
+                self.memory, 2 * self.max_bounded * self.quantizer.padded_k
             )
-            self.upper = <float*>allocate(self.memory, self.room_for * sizeof(float))
-        self.bounded, self.filled, self.keeps_bounds = self.room_for, False, True
+            self.upper = <float*>allocate(self.memory, self.max_bounded * sizeof(float))
+        self.bounded, self.filled, self.keeps_bounds = self.max_bounded, False, True
 
     def drop_bounds(self):
         self.bounded, self.keeps_bounds = 0, False
@@ -206,30 +215,30 @@ cdef class Elkan(Pass):
 
     cdef int prepare(self, ThreadPool pool) except -1:
         cdef Py_ssize_t c
-        self.follow.centers = self.centers
-        pool.run(self.follow)
-        self.follow.every = False
+        self.encoder.centers = self.centers
+        pool.run(self.encoder)
+        self.encoder.every = False
         for c in range(self.k):
-            self.filled &= self.follow.drift[c] < FAR // 2  # Leave room for the distances.
+            self.filled &= self.encoder.drift[c] < MAX_BOUND // 2  # Leave room for the distances.
         if not self.filled:
-            memset(self.follow.drift, 0, self.k * sizeof(float))
+            memset(self.encoder.drift, 0, self.k * sizeof(float))
         self.valid = self.bounded if self.filled else 0
         self.filled = True
         return 0
 
     cdef void work(self, Block block, char* scratch) noexcept nogil:
-        cdef Py_ssize_t i, count, room = self.room
+        cdef Py_ssize_t i, count, capacity = self.capacity
         cdef Py_ssize_t waiting = 0
         cdef Py_ssize_t[MOST_ROWS] for_all
         cdef Workspace space
         cdef Query* query
         space.log, space.n_few, space.used = &self.logs[block.index], 0, 0
-        space.ids = <int32_t*>take_scratch(&scratch, 4 * room)
-        space.dots = <int32_t*>take_scratch(&scratch, 4 * room)
-        space.drift = <float*>take_scratch(&scratch, 4 * room)
-        lay_out_norms(&space.norms, <float*>take_scratch(&scratch, 12 * room), room)
-        space.bounds = <uint16_t*>take_scratch(&scratch, 2 * room)
-        space.distances = <double*>take_scratch(&scratch, 8 * room)
+        space.ids = <int32_t*>take_scratch(&scratch, 4 * capacity)
+        space.dots = <int32_t*>take_scratch(&scratch, 4 * capacity)
+        space.drift = <float*>take_scratch(&scratch, 4 * capacity)
+        lay_out_norms(&space.norms, <float*>take_scratch(&scratch, 12 * capacity), capacity)
+        space.bounds = <uint16_t*>take_scratch(&scratch, 2 * capacity)
+        space.distances = <double*>take_scratch(&scratch, 8 * capacity)
         start_batch(&self.quantizer, &space.batch, &scratch)
         space.survivors = <int32_t*>scratch
         for i in range(block.start, block.stop):
@@ -246,7 +255,7 @@ cdef class Elkan(Pass):
                 space.n_few += 1
                 space.log.compared += count + 4
                 space.used += round_up(count, LANES)
-            if space.n_few == MOST_ROWS or space.used > FEW_ROOM or i == block.stop - 1:
+            if space.n_few == MOST_ROWS or space.used > MAX_GATHERED or i == block.stop - 1:
                 self.against_few(&space)
             if waiting == self.quantizer.batch_size or i == block.stop - 1:
                 self.against_all(&space, for_all, waiting)
@@ -257,7 +266,7 @@ cdef class Elkan(Pass):
     ) noexcept nogil:
         """List row i's own centre, then the others that its bounds do not rule out."""
         cdef const uint16_t* lower = self.lower + i * self.quantizer.padded_k
-        cdef const float* drift = self.follow.drift
+        cdef const float* drift = self.encoder.drift
         cdef vf bound, reach = f_splat(self.upper[i] + drift[self.label[i]])
         cdef Py_ssize_t word, at, k = self.k, size = self.quantizer.padded_k
         cdef Marks marks = Marks(words, 0)
@@ -286,7 +295,7 @@ cdef class Elkan(Pass):
             query = &space.few[r]
             at = query.ids - space.ids
             query.dots, query.drift = space.dots + at, space.drift + at
-            lay_out_norms(&query.norms, space.norms.square + at, self.room)
+            lay_out_norms(&query.norms, space.norms.square + at, self.capacity)
             # Spare lanes are never the nearest.
             f_store(query.norms.square + (query.count - 1) // LANES * LANES, f_splat(INFINITY))
             for c in range(query.count):
@@ -294,12 +303,12 @@ cdef class Elkan(Pass):
                 query.norms.square[c] = norms.square[center]
                 query.norms.step[c] = norms.step[center]
                 query.norms.residual[c] = norms.residual[center]
-                space.drift[at + c] = self.follow.drift[center]
+                space.drift[at + c] = self.encoder.drift[center]
             codes = codes_of(&self.quantizer, query.row, &space.batch, 0, &query.info)
             multiply_some(
                 &self.quantizer, codes, query.info.offset, query.ids, query.count, query.dots
             )
-        self.conclude(space, space.few, space.n_few)
+        self.assign_labels(space, space.few, space.n_few)
         space.n_few = space.used = 0
 
     cdef void against_all(
@@ -316,14 +325,14 @@ cdef class Elkan(Pass):
             enqueue(&self.quantizer, batch, rows[r])
             query = &queries[r]
             query.row, query.info, query.count, query.ids = rows[r], batch.info[r], self.k, NULL
-            query.norms, query.drift = self.quantizer.norms, self.follow.drift
+            query.norms, query.drift = self.quantizer.norms, self.encoder.drift
             query.dots = batch.dots + r * self.quantizer.padded_k
         multiply(&self.quantizer, batch)
-        self.conclude(space, queries, n)
+        self.assign_labels(space, queries, n)
         space.log.rescans += n
 
-    cdef void conclude(self, Workspace* space, Query* queries, Py_ssize_t n) noexcept nogil:
-        """Label rows from their products, in float64 where those leave a doubt."""
+    cdef void assign_labels(self, Workspace* space, Query* queries, Py_ssize_t n) noexcept nogil:
+        """Label rows from their products, in float64 where those are ambiguous."""
         cdef int32_t* survivors = space.survivors
         cdef Query* query
         cdef Py_ssize_t r, c
@@ -359,7 +368,7 @@ cdef class Elkan(Pass):
     cdef inline void renew(self, Workspace* space, const Query* query) noexcept nogil:
         """Store what was learnt of a row's distances."""
         cdef uint16_t* lower = self.lower + query.row * self.quantizer.padded_k
-        cdef const float* drift = self.follow.drift
+        cdef const float* drift = self.encoder.drift
         cdef int32_t center, label = self.label[query.row]
         cdef double exact, reach = query.reach * UNITS
         cdef Py_ssize_t c
@@ -368,16 +377,18 @@ cdef class Elkan(Pass):
             lower[query.ids[c]] = space.bounds[c]
         for c in range(query.left if is_ambiguous(query) else 0):
             center, exact = query.survivors[c], sqrt(space.distances[c]) * self.rows.scale * UNITS
-            lower[center] = <uint16_t>min(<double>FAR, max(0.0, exact + drift[center] - 0.01))
+            lower[center] = <uint16_t>min(
+                <double>MAX_BOUND, max(0.0, exact + drift[center] - DRIFT_MARGIN)
+            )
             if center == label:
                 reach = exact
-        lower[label] = FAR
-        self.upper[query.row] = <float>(reach * 1.000001 - drift[label] + 0.05)
+        lower[label] = MAX_BOUND
+        self.upper[query.row] = <float>(reach * ROUND_UP - drift[label] + UPPER_MARGIN)
 
     cdef inline void to_bounds(self, const Query* query, uint16_t* out) noexcept nogil:
         cdef vf base = f_splat(low_base(&self.quantizer, &query.info)), zero = f_splat(0), x
         cdef vf units = f_splat(UNITS * self.quantizer.shrink)
-        cdef vf less = f_splat(<float>0.55 + UNITS * query.info.residual)  # Also rounds it down.
+        cdef vf less = f_splat(LOWER_MARGIN + UNITS * query.info.residual)
         cdef const float* scores = <const float*>query.dots
         cdef const float* residuals = query.norms.residual
         cdef const float* drift = query.drift
@@ -387,4 +398,4 @@ cdef class Elkan(Pass):
             x = f_sqrt(f_max(f_add(f_load(scores + at), base), zero))
             x = f_fma(x, units, f_sub(f_load(drift + at), less))
             x = f_fma(f_load(residuals + at), f_splat(-UNITS), x)
-            i_store_16(out + at, i_round(f_min(f_max(x, zero), f_splat(FAR))))
+            i_store_16(out + at, i_round(f_min(f_max(x, zero), f_splat(MAX_BOUND))))

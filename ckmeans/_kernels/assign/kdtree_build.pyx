@@ -15,12 +15,19 @@ from ..rows.source cimport Source
 from ..runtime.buffers cimport allocate, ints, sizes, take_scratch
 from ..runtime.simd cimport LANES, f_least, f_load, f_min, f_splat, f_store, f_sub, vf
 from ..runtime.thread_pool cimport Block, Job, ThreadPool
-from ..screen.float_tiles cimport LENGTH_MARGIN, TILE, UNDERFLOW_MARGIN, pack_tile, relative_margin
+from ..screen.float_tiles cimport LENGTH_MARGIN, TILE, pack_tile, relative_margin
+from ..screen.rounding cimport UNDERFLOW_MARGIN
 from .kdtree_nodes cimport Nodes
 
 cnp.import_array()
 
+
+cdef extern from *:
+    const float BOX_ROUNDING "3e-7f"  # For rounding the rows, the middle and the half-width.
+
+
 cdef enum:
+    BOX_MARGINS = 4  # The float32 screen's margins, for any row in a box (docs/error-bounds.md).
     SAMPLE_PER_LEAF = 4
     SPLIT_ROWS = 32  # Sample rows that choose one node's split.
 
@@ -204,9 +211,9 @@ cdef class KdTree(Job):
             for j in range(d):
                 low, high = corner[j], -corner[d + j]
                 box[j] = (low + high) / 2
-                box[d + j] = (high - low) / 2 + <float>3e-7 * (fabsf(low) + fabsf(high))
+                box[d + j] = (high - low) / 2 + BOX_ROUNDING * (fabsf(low) + fabsf(high))
                 box[2 * d] += (
-                    4 * LENGTH_MARGIN * box[j] * box[j]
-                    + 4 * relative_margin(d) * box[d + j] * box[d + j]
+                    BOX_MARGINS * LENGTH_MARGIN * box[j] * box[j]
+                    + BOX_MARGINS * relative_margin(d) * box[d + j] * box[d + j]
                 )
         return 0

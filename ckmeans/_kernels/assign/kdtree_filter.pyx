@@ -1,8 +1,8 @@
 """Walk a kd-tree, dropping centres that are farther than another from a node's whole box.
 
-For a box with middle m and half-widths h, centre z loses to centre b everywhere in it if
-|z - m|^2 > |b - m|^2 + 2 sum(h |z - b|). The margins of float_tiles.pxd apply with |x|^2 at most
-2 (|m|^2 + |h|^2) and a squared distance at most 2 (|z - m|^2 + |h|^2). They also keep b itself.
+For a box with middle m and half-widths h, centre z is farther than centre b everywhere in it if
+|z - m|^2 > |b - m|^2 + 2 sum(h |z - b|). docs/error-bounds.md derives the margins for rounding,
+which also keep b itself.
 """
 
 cimport numpy as cnp
@@ -50,6 +50,7 @@ cnp.import_array()
 
 cdef enum:
     FILTER_LEVELS = 2  # Levels between two filters.
+    FILTER_MARGINS = 8  # Relative margins by which the test's right side grows.
     MIXED = -1
 
 
@@ -59,7 +60,7 @@ cdef struct Walk:
     float* squares
 
 
-cdef inline void narrow(
+cdef inline void filter_centers(
     const float* box, Py_ssize_t d, const Candidates* among, float* squares, Candidates* kept
 ) noexcept nogil:
     cdef Py_ssize_t j, v, at, best = 0, vectors = (among.count + LANES - 1) // LANES
@@ -88,7 +89,7 @@ cdef inline void narrow(
                 f_splat(among.values[j * among.stride + best]),
             )
             total = f_fma(f_abs(gap), f_splat(box[d + j]), total)
-        total = f_mul(total, f_splat(2 + 16 * relative_margin(d)))
+        total = f_mul(total, f_splat(2 + 2 * FILTER_MARGINS * relative_margin(d)))
         bits = ~f_above(f_load(squares + at), total) & first_lanes(among.count - at)
         if bits:
             for j in range(d + 1):  # The ids follow the last column.
@@ -167,11 +168,11 @@ cdef class Filter(Pass):
             return
         lay_out(&kept, <float*>scratch, among.count, d)
         if d == 2:
-            narrow(box, 2, among, walk.squares, &kept)
+            filter_centers(box, 2, among, walk.squares, &kept)
         elif d == 3:
-            narrow(box, 3, among, walk.squares, &kept)
+            filter_centers(box, 3, among, walk.squares, &kept)
         else:
-            narrow(box, d, among, walk.squares, &kept)
+            filter_centers(box, d, among, walk.squares, &kept)
         if kept.count == 1 or height == 0:
             for i in range(first, stop):
                 if kept.count > 1 or self.owners[i] != kept.ids[0]:

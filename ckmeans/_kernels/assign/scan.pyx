@@ -37,6 +37,7 @@ from ..screen.int16_tiles cimport (
     encode_tile,
     screen_coded,
 )
+from ..screen.rounding cimport MAX_LENGTH, ROUND_UP, UNDERFLOW_MARGIN
 from ..screen.tile_bounds cimport list_candidates, renew_bounds
 from .base cimport BlockLog, Pass, record, set_label
 
@@ -177,7 +178,7 @@ cdef class Scan(Pass):
     cdef void resolve(
         self, BlockLog* log, AmbiguousRows* pending, double* buffer, float* tile
     ) noexcept nogil:
-        """Settle rows in doubt: in float32 if codes raised it, and then in float64."""
+        """Label ambiguous rows: in float32 if codes screened them, and then in float64."""
         cdef Py_ssize_t i, d = self.rows.d
         cdef int32_t[TILE] found
         cdef unsigned ambiguous = tile_lanes(pending.count)
@@ -198,7 +199,7 @@ cdef class GroupedScan(Scan):
     """A scan that can sort its tiles by label, and then skip the centres far from a whole tile.
 
     `compared` counts the pairs of a row and a centre that were compared. While it is grouped,
-    `rescans` counts every row that codes left in doubt.
+    `rescans` counts every row that codes left ambiguous.
     """
 
     cdef readonly bint grouped
@@ -247,7 +248,9 @@ cdef class GroupedScan(Scan):
         if self.grouped:
             for c in range(self.k):
                 step = sqrt(distance(self.centers + c * d, self.previous + c * d, d))
-                self.steps[c] = <float>min(step * self.rows.scale * 1.000001 + 1e-30, 1e30)
+                self.steps[c] = <float>min(
+                    step * self.rows.scale * ROUND_UP + UNDERFLOW_MARGIN, MAX_LENGTH * MAX_LENGTH
+                )
             memcpy(self.previous, self.centers, self.k * d * sizeof(double))
         return 0
 

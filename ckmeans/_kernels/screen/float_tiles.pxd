@@ -1,10 +1,8 @@
-"""Screen a tile of rows in float32, one row a lane, and settle near ties exactly.
+"""Screen a tile of rows in float32, one row a lane, and recheck near ties in float64.
 
-Let u = 2^-24. Rounding a row x and a centre to float32 moves their distance r by at most
-u (2|x| + r), and summing d squares adds a relative (d + 2) u. Since (a + b)^2 is at most
-(1 + t) a^2 + (1 + 1/t) b^2, with t = 2^-15 a centre is provably farther than the best when its
-computed square exceeds best * (1 + relative_margin(d)) + |x|^2 * LENGTH_MARGIN + UNDERFLOW_MARGIN.
-Overflow and NaN fail that test, so such rows are settled exactly too.
+A centre is provably farther than the best when its computed squared distance exceeds
+best * (1 + relative_margin(d)) + |x|^2 * LENGTH_MARGIN + UNDERFLOW_MARGIN (docs/error-bounds.md).
+Overflow and NaN fail that test, so such rows are rechecked too.
 """
 
 cimport numpy as cnp
@@ -35,15 +33,17 @@ from ..runtime.simd cimport (
     vf,
     vi,
 )
+from .rounding cimport UNDERFLOW_MARGIN, UNIT_ROUNDOFF
 
 
 cdef extern from *:
-    const float LENGTH_MARGIN "(1.0f / (1 << 28))"
-    const float UNDERFLOW_MARGIN "1e-30f"
+    const float LENGTH_MARGIN "(1.0f / (1 << 28))"  # Covers 16 u^2 / t, twice over.
 
 
 cdef enum:
     TILE = 2 * LANES  # A tile is d runs of TILE floats.
+    CROSS_TERM = 512  # t / u, in (a + b)^2 <= (1 + t) a^2 + (1 + 1 / t) b^2.
+    OTHER_ROUNDINGS = 24  # Those whose number does not grow with d.
 
 
 cdef struct Candidates:
@@ -59,13 +59,13 @@ cdef struct TopTwo:
     vi[2] label
 
 
-cdef struct Cutoff:  # For each lane: a centre past this distance, or this score, has lost.
+cdef struct Cutoff:  # For each lane: a centre past this distance, or score, is not the nearest.
     vf[2] reach
     float[TILE] limit
 
 
 cdef inline float relative_margin(Py_ssize_t d) noexcept nogil:
-    return <float>((520.0 + 2 * d + 16) / 16777216)
+    return <float>((CROSS_TERM + 2 * d + OTHER_ROUNDINGS) * UNIT_ROUNDOFF)
 
 
 cdef inline void pack_centers(const Rows* rows, const double* centers, Candidates* out) noexcept:
@@ -192,7 +192,7 @@ cdef inline void compare_tile(
 cdef inline unsigned certify(
     const TopTwo* top, const float* tile, Py_ssize_t d, int32_t* labels, Cutoff* cutoff
 ) noexcept nogil:
-    """Write each lane's leader, and return a bit for each lane left in doubt."""
+    """Write each lane's best centre, and return a bit for each ambiguous lane."""
     cdef vf[2] length
     cdef vf x
     cdef Py_ssize_t j
@@ -232,7 +232,7 @@ cdef inline unsigned screen_width(
 cdef inline unsigned screen(
     const float* tile, Py_ssize_t d, const Candidates* among, int32_t* labels
 ) noexcept nogil:
-    """Write each lane's nearest candidate, and return a bit for each lane left in doubt."""
+    """Write each lane's nearest candidate, and return a bit for each ambiguous lane."""
     if d == 2:
         return screen_width(tile, 2, among, labels)
     if d == 3:

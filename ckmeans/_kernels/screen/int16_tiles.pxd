@@ -1,9 +1,8 @@
 """Screen a tile of rows in 16-bit integers: half the memory and a quarter of the instructions.
 
-A vector v is stored as step * q with |q| near SPAN, which misses v by at most blur(d) * |v|. A
-centre at distance r from row x has length at most |x| + r, so the distance between their codes is
-within blur(d) * (2 |x| + r) of r. Its square comes from an exact integer product, and is off by at
-most SLACK * (|x|^2 + r^2). Overflow and NaN leave a row in doubt.
+A vector v is stored as step * q with |q| near CODE_LENGTH, which misses v by at most
+code_error * |v|. The squared distance between two codes comes from an exact integer product.
+Overflow and NaN leave a row ambiguous. docs/error-bounds.md derives the bound.
 """
 
 from libc.math cimport rint, sqrt
@@ -34,14 +33,22 @@ from ..runtime.simd cimport (
     vi,
 )
 from .float_tiles cimport TILE, Cutoff, TopTwo, rank, start_top_two
+from .rounding cimport MAX_LENGTH, MIN_LENGTH, UNDERFLOW_MARGIN
 
 
 cdef extern from *:
-    const float SLACK "3e-6f"
+    const double CODE_ERROR_FACTOR "1.001"  # For rounding in the length that sets the step.
+    const double CODE_ERROR_FLOOR "2e-6"  # For rounding v to float32 and scaling it.
+    const float SCORE_SLACK "3e-6f"  # A score's rounding error, over |x|^2.
+    const float SCORE_FLOOR "1e-28f"  # For underflow, and vectors shorter than MIN_LENGTH.
+    const float REACH_ROUND_UP "1.00001f"  # For the part of a score's error that grows with r^2.
+    # The reach grows by these many code errors of itself and of |x|: 2 and 4, with room to spare.
+    const float REACH_ERRORS "2.2f"
+    const double LENGTH_ERRORS "4.2"
 
 
 cdef enum:
-    SPAN = 32000
+    CODE_LENGTH = 32000  # Leaves room in 16 bits for an entry, and in 32 for a product.
 
 
 cdef struct Codebook:
@@ -50,22 +57,24 @@ cdef struct Codebook:
     int32_t* codes  # Word j of centre c is codes[c * words + j].
     float* steps  # Times -2.
     float* squares
-    float blur
+    float code_error  # A code's distance from its vector v, over |v|.
 
 
 cdef inline bint encode_centers(const Rows* rows, const double* centers, Codebook* book) noexcept:
     """Fill the codebook, and say whether every centre is short enough to have a code."""
     cdef Py_ssize_t c, j
     cdef double value, length, total, inverse
-    book.blur = <float>(sqrt(<double>rows.d) / (2 * SPAN) * 1.001 + 2e-6)
+    book.code_error = <float>(
+        sqrt(<double>rows.d) / (2 * CODE_LENGTH) * CODE_ERROR_FACTOR + CODE_ERROR_FLOOR
+    )
     for c in range(book.count):
         length = total = 0
         for j in range(rows.d):
             value = (centers[c * rows.d + j] - rows.origin[j]) * rows.scale
             length += value * value
-        if not length < 1e30:
+        if not length < MAX_LENGTH * MAX_LENGTH:
             return False
-        inverse = SPAN / max(sqrt(length), 1e-15)
+        inverse = CODE_LENGTH / max(sqrt(length), MIN_LENGTH)
         for j in range(rows.d):
             value = rint((centers[c * rows.d + j] - rows.origin[j]) * rows.scale * inverse)
             (<int16_t*>(book.codes + c * book.words))[j] = <int16_t>value
@@ -88,8 +97,8 @@ cdef inline void encode_tile(const float* tile, Py_ssize_t d, int32_t* out) noex
             x = f_load(tile + j * TILE + v * LANES)
             length[v] = f_fma(x, x, length[v])
     for v in range(2):
-        length[v] = f_sqrt(f_add(length[v], f_splat(1e-30)))
-        inverse[v], total[v] = f_div(f_splat(SPAN), length[v]), i_splat(0)
+        length[v] = f_sqrt(f_add(length[v], f_splat(UNDERFLOW_MARGIN)))
+        inverse[v], total[v] = f_div(f_splat(CODE_LENGTH), length[v]), i_splat(0)
     for j in range(words):
         for v in range(2):
             pair = tile + 2 * j * TILE + v * LANES
@@ -98,7 +107,7 @@ cdef inline void encode_tile(const float* tile, Py_ssize_t d, int32_t* out) noex
             total[v] = i_dot_16(total[v], word, word)
             i_store(out + j * TILE + v * LANES, word)
     for v in range(2):
-        step = f_div(length[v], f_splat(SPAN))
+        step = f_div(length[v], f_splat(CODE_LENGTH))
         f_store(<float*>out + words * TILE + v * LANES, step)
         x = f_mul(f_mul(f_from_i(total[v]), step), step)
         f_store(<float*>out + (words + 1) * TILE + v * LANES, x)
@@ -143,17 +152,18 @@ cdef inline unsigned certify_coded(
     const TopTwo* top, const int32_t* tile, const Codebook* book, int32_t* labels,
     Cutoff* cutoff,
 ) noexcept nogil:
-    """Write each lane's leader, and return a bit for each lane left in doubt."""
+    """Write each lane's best centre, and return a bit for each ambiguous lane."""
     cdef const float* steps = <const float*>tile + book.words * TILE
+    cdef float per_step = <float>(LENGTH_ERRORS * CODE_LENGTH) * book.code_error
     cdef vf square, slack, reach, limit
     cdef unsigned sure = 0
     cdef int v
     for v in range(2):
         square = f_load(steps + TILE + v * LANES)
-        slack = f_fma(square, f_splat(SLACK), f_splat(1e-28))
+        slack = f_fma(square, f_splat(SCORE_SLACK), f_splat(SCORE_FLOOR))
         reach = f_sqrt(f_add(f_add(top.best[v], square), slack))
-        reach = f_mul(reach, f_splat(<float>1.00001 + <float>2.2 * book.blur))
-        reach = f_fma(f_load(steps + v * LANES), f_splat(<float>(4.2 * SPAN) * book.blur), reach)
+        reach = f_mul(reach, f_splat(REACH_ROUND_UP + REACH_ERRORS * book.code_error))
+        reach = f_fma(f_load(steps + v * LANES), f_splat(per_step), reach)
         limit = f_sub(f_fma(reach, reach, slack), square)
         sure |= f_above(top.second[v], limit) << (v * LANES)
         i_store(labels + v * LANES, top.label[v])

@@ -3,8 +3,8 @@
 A vector v is stored as its code step * q, with q in 8 or 16 bits, and the length of what that
 leaves out: its residual. The distance between two vectors is within their two residuals of the
 distance between their codes. That one's square is computed in float32 from an exact integer
-product, and is off by at most slack * (|x|^2 + |c|^2), where |c|^2 <= 2 |x|^2 + 2 |x - c|^2.
-A vector too long for float32 gets an infinite residual, so it is never ruled out.
+product, and the factors `grow` and `shrink` cover its rounding (docs/error-bounds.md).
+A vector longer than MAX_LENGTH gets an infinite residual, so it is never ruled out.
 """
 
 cimport numpy as cnp
@@ -49,8 +49,18 @@ from ..runtime.simd cimport (
     vf,
     vi,
 )
+from .rounding cimport MAX_LENGTH, UNDERFLOW_MARGIN, UNIT_ROUNDOFF
+
+
+cdef extern from *:
+    const float INPUT_ROUNDING "4e-7f"  # Over |v|: rounding v to float32, and forming v - step * q.
+    const float RESIDUAL_FLOOR "1e-17f"  # For underflow in the residual's sum of squares.
+    const float MIN_PEAK "1e-18f"  # Keeps 1 / step finite.
+
 
 cdef enum:
+    MAX_CODE_LENGTH = 46000  # Below 2 ** 15.5, so that every dot product fits in 32 bits.
+    SCORE_ROUNDINGS = 24  # Those whose number does not grow with d.
     TILE_ROWS = 6  # Rows in a register tile.
     MOST_ROWS = 8 * TILE_ROWS  # In a batch.
     WORD = 32  # Centres whose results fill one word of bits.
@@ -72,7 +82,7 @@ cdef struct Norms:  # The first three fields of CodeInfo, for many centres.
 cdef struct Quantizer:
     const Rows* rows
     bint int8
-    float grow  # 1 + 4 slack
+    float grow  # 1 + 4 slack, where a score is off by at most slack * (|x|^2 + |c|^2).
     float shrink  # 1 - 4 slack
     Py_ssize_t words  # 32-bit words that hold a vector.
     Py_ssize_t row_words  # With padding.
@@ -126,10 +136,9 @@ cdef inline int set_up(
     if int8 and not HAS_DOT_8:
         raise ValueError("this instruction set has no 8-bit dot product")
     owner.append(store)
-    quantizer.rows, quantizer.int8, quantizer.k, quantizer.padded_k = rows, int8, k, round_up(
-        k, WORD
-    )
-    cdef double slack = (d / (2.0 * LANES) + 24) / 2 ** 24
+    quantizer.rows, quantizer.int8 = rows, int8
+    quantizer.k, quantizer.padded_k = k, round_up(k, WORD)
+    cdef double slack = (d / (2.0 * LANES) + SCORE_ROUNDINGS) * UNIT_ROUNDOFF
     quantizer.grow, quantizer.shrink = <float>(1 + 4 * slack), <float>(1 - 4 * slack)
     quantizer.words = (d + 3) // 4 if int8 else (d + 1) // 2
     quantizer.row_words = code_bytes(d, int8) // 4
@@ -204,22 +213,21 @@ cdef inline void encode(
     cdef bint int8 = HAS_DOT_8 and quantizer.int8
     cdef int half
     total[0] = total[1] = f_splat(0)
-    peak[0] = peak[1] = f_splat(1e-18)
+    peak[0] = peak[1] = f_splat(MIN_PEAK)
     for j in range(pairs):
         for half in range(2):
             x = f_load(v + (2 * j + half) * LANES)
             total[half] = f_fma(x, x, total[half])
             peak[half] = f_max(f_abs(x), peak[half])
     cdef float length = sqrtf(f_total(f_add(total[0], total[1]))) * quantizer.grow
-    if not length < 1e15:
+    if not length < MAX_LENGTH:
         memset(out, 0, 4 * quantizer.row_words)
         info.square = info.step = info.offset = 0
         info.residual = INFINITY
         return
-    # |q| < 2 ** 15.5 keeps every dot product within 32 bits.
     cdef float step = max(
         f_greatest(f_max(peak[0], peak[1])) / (127 if int8 else 32767),
-        length / (46000 - sqrtf(<float>d)),
+        length / (MAX_CODE_LENGTH - sqrtf(<float>d)),
     )
     cdef vf inverse = f_splat(1 / step)
     total[0] = total[1] = code_total[0] = code_total[1] = f_splat(0)
@@ -239,7 +247,7 @@ cdef inline void encode(
     info.step, info.offset = step, -128 * i_total(q_total)
     info.residual = (
         sqrtf(f_total(f_add(total[0], total[1]))) * quantizer.grow
-        + <float>4e-7 * length + <float>1e-17
+        + INPUT_ROUNDING * length + RESIDUAL_FLOOR
     )
     info.square = f_total(f_add(code_total[0], code_total[1])) * step * step
 
@@ -411,13 +419,13 @@ cdef inline float score(
     cdef float best = f_least(least)
     i_store(places, where)
     at = lowest_bit(~f_above(least, f_splat(best)))
-    best = (best + row.square * quantizer.grow + <float>1e-30) * quantizer.grow
+    best = (best + row.square * quantizer.grow + UNDERFLOW_MARGIN) * quantizer.grow
     return (sqrtf(best) + row.residual + of.residual[places[at] + at]) * quantizer.grow
 
 
 cdef inline float low_base(const Quantizer* quantizer, const CodeInfo* row) noexcept nogil:
     """The squared distance between two codes is at least (score + low_base) * shrink."""
-    return row.square * quantizer.shrink - <float>1e-30
+    return row.square * quantizer.shrink - UNDERFLOW_MARGIN
 
 
 cdef inline void mark(

@@ -5,8 +5,8 @@ rows, than the row's own. It shrinks by the two centres' steps, and while it is 
 is skipped. A centre that may own a row has the bound -inf.
 
 Both screens give each lane a reach, and a limit: the score of a centre at that reach. A centre
-whose score is m above the limit is at least 0.99 * (sqrt(reach^2 + m) - reach) farther than the
-nearest, which is least for the tile's least m and longest reach.
+whose score is m above the limit is at least GAP_FACTOR * (sqrt(reach^2 + m) - reach) farther than
+the nearest, which is least for the tile's least m and longest reach (docs/error-bounds.md).
 """
 
 from libc.math cimport INFINITY, fabsf, sqrtf
@@ -31,6 +31,12 @@ from ..runtime.simd cimport (
     vf,
 )
 from .float_tiles cimport TILE, Candidates, Cutoff
+from .rounding cimport MAX_LENGTH, ROUND_DOWN
+
+
+cdef extern from *:
+    const float GAP_FACTOR "0.99f"  # For a screen's errors that grow with the distance.
+    const float BOUND_ROUND_DOWN "0.9999995f"  # Outweighs the roundings of one update.
 
 
 cdef inline Py_ssize_t list_candidates(
@@ -47,7 +53,7 @@ cdef inline Py_ssize_t list_candidates(
     for v in range(vectors):
         at = v * LANES
         bound = f_sub(f_load(bounds + at), f_add(f_load(steps + at), own))
-        f_store(bounds + at, f_mul(bound, f_splat(0.9999995)))  # Rounded down.
+        f_store(bounds + at, f_mul(bound, f_splat(BOUND_ROUND_DOWN)))
         lanes = ~f_above(bound, zero) & first_lanes(every.count - at)
         if LANES == 16 or lanes:
             f_keep(<float*>active + count, lanes, f_load(<float*>every.ids + at))
@@ -59,7 +65,8 @@ cdef inline void renew_bounds(
     float* bounds, const int32_t* active, Py_ssize_t count, const float* scores,
     const Cutoff* cutoff,
 ) noexcept nogil:
-    cdef vf far = f_splat(1e15), first = f_load(cutoff.limit), last = f_load(cutoff.limit + LANES)
+    cdef vf far = f_splat(MAX_LENGTH)
+    cdef vf first = f_load(cutoff.limit), last = f_load(cutoff.limit + LANES)
     cdef float above, bound, reach = f_greatest(f_max(cutoff.reach[0], cutoff.reach[1]))
     cdef Py_ssize_t c
     # A lane that has overflowed keeps every centre active.
@@ -71,5 +78,5 @@ cdef inline void renew_bounds(
             f_min(f_sub(f_load(scores), first), f_min(f_sub(f_load(scores + LANES), last), far))
         )
         scores += TILE
-        bound = <float>0.99 * (<float>0.999999 * sqrtf(reach * reach + fabsf(above)) - reach)
+        bound = GAP_FACTOR * (ROUND_DOWN * sqrtf(reach * reach + fabsf(above)) - reach)
         bounds[active[c]] = bound if bound < ceiling[above > least] else ceiling[above > least]
