@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import sys
 from types import ModuleType
 
 
@@ -20,3 +21,8 @@ def require(module_name: str, extra: str) -> ModuleType:
             f'run pip install ".[{extra}]" in the ckmeans checkout',
             name=package,
         ) from None
+
+
+def is_instance(value: object, module: str, name: str) -> bool:
+    """Test for a class without importing its module: if that is not loaded, nothing is one."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))

@@ -15,7 +15,6 @@ from ckmeans.arrays import Floats, Labels
 from ckmeans.estimators import parameters
 from ckmeans.estimators.centers import CenterModel
 from ckmeans.estimators.preparation import PreparedFit, prepare
-from ckmeans.points import column_names
 
 _FULL_PASSES = 3
 
@@ -106,13 +105,12 @@ class MiniBatchKMeans(CenterModel):
         """Learn from one more batch. The first must have at least `n_clusters` rows."""
         k = parameters.whole("n_clusters", self.n_clusters)
         is_first = not self.__sklearn_is_fitted__()
-        if not is_first and np.ndim(X) == 2:
-            self._check_columns(np.shape(X)[1], column_names(X))
         with prepare(self, X, sample_weight, k if is_first else 0, merge=False) as prepared:
             if is_first:
                 stream = self._start(prepared, k)
                 self._note_columns(prepared.given.d, prepared.given.names)
             else:
+                self._check_columns(prepared.given.d, prepared.given.names)
                 prepared.rules.dtype = self.cluster_centers_.dtype.type
                 # Rounding after every batch would lose each step that is smaller than the rounding.
                 centers = self.running_centers_

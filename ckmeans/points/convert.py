@@ -11,7 +11,9 @@ import numpy as np
 
 from ckmeans._kernels.rows import sparse_statistics
 from ckmeans.arrays import Array, Floats
+from ckmeans.extras import is_instance
 from ckmeans.points.rows import Points
+from ckmeans.points.vectors import stack_vectors
 from ckmeans.threads import Pool
 
 DEFAULT_MEMORY = 256 << 20
@@ -23,7 +25,8 @@ def is_sparse(X: Any) -> bool:
 
 
 def is_dask(X: Any) -> bool:
-    return hasattr(type(X), "__dask_graph__")
+    """An xarray has the method too, but no graph unless Dask holds its values."""
+    return hasattr(type(X), "__dask_graph__") and X.__dask_graph__() is not None
 
 
 def column_names(X: Any) -> Array | None:
@@ -36,6 +39,8 @@ def column_names(X: Any) -> Array | None:
 def to_points(X: Any, sample_weight: Any, pool: Pool, max_memory: int | None) -> Points:
     """Return X as Points. Its values are checked when first read, so that costs no extra pass."""
     names = column_names(X)
+    if (vectors := stack_vectors(X)) is not None:
+        X, names = vectors, None
     if is_sparse(X):
         check_shape(X.shape, "X")
         values, dtype = _as_csr(X, pool), X.dtype
@@ -66,11 +71,6 @@ def as_centers(centers: Any, shape: tuple[int, int], name: str) -> Floats:
     return np.require(array, np.float64, ["C", "A"])
 
 
-def _is_a(X: Any, module: str, name: str) -> bool:
-    """Test for a class without importing its module: if that is not loaded, X is not one."""
-    return isinstance(X, getattr(sys.modules.get(module), name, ()))
-
-
 def _is_mapped(array: Any) -> bool:
     while isinstance(array, np.ndarray):
         array = array.base
@@ -93,9 +93,9 @@ def check_shape(shape: tuple[int, ...], name: str) -> None:
 
 
 def _as_numbers(X: Any, name: str, names: Array | None) -> Array:
-    if _is_a(X, "numpy.ma", "MaskedArray"):
+    if is_instance(X, "numpy.ma", "MaskedArray"):
         X = X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan) if X.mask.any() else X.data
-    kinds = list(X.dtypes) if _is_a(X, "pandas", "DataFrame") else []
+    kinds = list(X.dtypes) if is_instance(X, "pandas", "DataFrame") else []
     if kinds and all(kind.kind in "biuf" for kind in kinds):  # Else pandas may go through objects.
         if all(isinstance(kind, np.dtype) for kind in kinds):
             return np.asarray(X, np.result_type(*set(kinds)))
