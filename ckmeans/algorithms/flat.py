@@ -34,7 +34,7 @@ def best_start(
 
 
 def has_known_optimum(points: Points, rules: Rules) -> bool:
-    return points.d == 1 and rules.space.has_plain_means
+    return points.d == 1 and rules.space.has_plain_means and not rules.fixed
 
 
 def fit(

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ckmeans.algorithms.problem import Rules, Run
-from ckmeans.arrays import Array, Floats
+from ckmeans.algorithms.problem import Fixed, Rules, Run
+from ckmeans.arrays import Array, Floats, Indices
 from ckmeans.assigners import Assigner
 
 
@@ -21,20 +21,21 @@ def lloyd(assigner: Assigner, centers: Floats, rules: Rules) -> tuple[Array, Flo
 
     Returns the first fields of a Run. The assigner is left with the published centres' labels.
     """
-    converged, n_iter = False, 0
+    converged, n_iter, fixed = False, 0, rules.fixed
+    centers = fixed.pin(centers)
     assigner.assign(centers)
     while not converged and n_iter < rules.max_iter:
         n_iter += 1
         rules.progress.step()
-        centers, n_empty, shift = assigner.update(centers)
-        refilled = n_empty > 0 and refill(assigner, centers)
+        centers, n_empty, shift = update(assigner, centers, fixed)
+        refilled = n_empty > 0 and refill(assigner, centers, fixed)
         # A cluster stays empty only if each of the others holds copies of one row.
         settled = (shift <= rules.tolerance or n_empty > 0) and not refilled
         if settled or n_iter == rules.max_iter:
             public, centers = rules.publish(centers)
             moved = assigner.assign(centers)
             # A last small shift can still empty a cluster, which the next round would refill.
-            converged = not moved or (settled and _count_empty(assigner) <= n_empty)
+            converged = not moved or (settled and len(_empty(assigner, fixed)) <= n_empty)
         elif not assigner.assign(centers) and not refilled:
             converged, n_iter = True, n_iter + 1  # The pass that changed nothing counts.
             public, rounded = rules.publish(centers)
@@ -43,10 +44,18 @@ def lloyd(assigner: Assigner, centers: Floats, rules: Rules) -> tuple[Array, Flo
     return public, centers, n_iter, converged
 
 
-def refill(assigner: Assigner, centers: Floats) -> bool:
+def update(assigner: Assigner, centers: Floats, fixed: Fixed) -> tuple[Floats, int, float]:
+    """Return what `Assigner.update` does, with fixed centres neither moved nor counted as empty."""
+    if not fixed:
+        return assigner.update(centers)
+    new = fixed.pin(assigner.update(centers)[0])
+    return new, len(_empty(assigner, fixed)), float(np.square(new - centers).sum())
+
+
+def refill(assigner: Assigner, centers: Floats, fixed: Fixed) -> bool:
     """Move empty clusters, in place, to the rows farthest from their centres; say if any moved."""
     weights = assigner.weights().copy()
-    empty = np.flatnonzero(weights == 0)
+    empty, free = _empty(assigner, fixed), fixed.free(len(centers))
     far_rows = assigner.far_rows(centers, len(empty))
     centers[empty[: len(far_rows.rows)]] = far_rows.rows
     if assigner.space.has_plain_means:
@@ -54,12 +63,12 @@ def refill(assigner: Assigner, centers: Floats) -> bool:
         for row, weight, donor in zip(
             far_rows.rows, far_rows.weights, far_rows.labels, strict=True
         ):
-            if weights[donor] - weight > 1e-6 * weights[donor]:
+            if free[donor] and weights[donor] - weight > 1e-6 * weights[donor]:
                 weights[donor] -= weight
                 centers[donor] -= (row - centers[donor]) * (weight / weights[donor])
     return len(far_rows.rows) > 0
 
 
-def _count_empty(assigner: Assigner) -> int:
+def _empty(assigner: Assigner, fixed: Fixed) -> Indices:
     weights = assigner.weights()
-    return len(weights) - int(np.count_nonzero(weights))
+    return np.flatnonzero((weights == 0) & fixed.free(len(weights)))

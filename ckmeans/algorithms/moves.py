@@ -10,9 +10,8 @@ from ckmeans._kernels.seed import draws
 from ckmeans._kernels.update import hartigan, means
 from ckmeans.algorithms.lloyd import lloyd
 from ckmeans.algorithms.problem import Rules, Solution
-from ckmeans.arrays import Floats, Indices
+from ckmeans.arrays import Array, Floats, Indices
 from ckmeans.assigners import between_pairs
-from ckmeans.metrics import Space
 from ckmeans.points import Points
 
 _SPLIT_ITERATIONS = 2
@@ -27,7 +26,10 @@ class Splits(NamedTuple):
 
 
 class Merges(NamedTuple):
-    """For each cluster: its nearest neighbour, and about what their union would add to the cost."""
+    """For each cluster: its nearest neighbour, and about what their union would add to the cost.
+
+    A fixed centre cannot be merged away, so its loss is infinite.
+    """
 
     partners: Indices
     losses: Floats
@@ -36,7 +38,10 @@ class Merges(NamedTuple):
 def try_splits(
     points: Points, state: Solution, clusters: Indices, rules: Rules, rng: np.random.Generator
 ) -> Splits:
-    """Split each of these clusters in two, all in the same few passes over their rows."""
+    """Split each of these clusters in two, all in the same few passes over their rows.
+
+    A fixed centre stays as the first of its halves.
+    """
     space, run, count = rules.space, state.run, len(clusters)
     group_of = np.full(len(run.centers), -1, np.int32)
     group_of[clusters] = np.arange(count)
@@ -58,18 +63,28 @@ def try_splits(
     else:
         halves[::2] = space.project(2 * centers - halves[1::2], centers)
         assigner = between_pairs(part, space, groups, count)
-        trial = rules.but(max_iter=_SPLIT_ITERATIONS, tolerance=0.0)
+        fixed = rules.fixed.among(clusters)
+        pinned = fixed._replace(clusters=2 * fixed.clusters)
+        trial = rules.but(max_iter=_SPLIT_ITERATIONS, tolerance=0.0, fixed=pinned)
         halves = lloyd(assigner, halves, trial)[1]
         weights, apart = assigner.weights(), halves[::2] - halves[1::2]
-        gains = step * _joint(weights[::2], weights[1::2]) * (apart * apart).sum(axis=1)
+        joint = _joint(weights[1::2], weights[::2], fixed.free(count))
+        gains = step * joint * (apart * apart).sum(axis=1)
     return Splits(clusters, halves.reshape(count, 2, -1), gains * (drawn >= 0))
 
 
-def price_merges(points: Points, space: Space, centers: Floats, weights: Floats) -> Merges:
+def price_merges(points: Points, rules: Rules, centers: Floats, weights: Floats) -> Merges:
     """Price each cluster's union with its neighbour by Ward's formula, which is exact for means."""
-    nearest, gaps = space.nearest_two(points.holding(centers, None), centers)
+    nearest, gaps = rules.space.nearest_two(points.holding(centers, None), centers)
     partners = np.where(nearest[:, 0] == np.arange(len(centers)), nearest[:, 1], nearest[:, 0])
-    return Merges(partners, _joint(weights, weights[partners]) * gaps[:, 1])
+    free = rules.fixed.free(len(centers))
+    losses = _joint(weights, weights[partners], free[partners]) * gaps[:, 1]
+    return Merges(partners, np.where(free, losses, np.inf))
+
+
+def mergers(losses: Floats) -> Indices:
+    """Return the clusters that can be merged away, from the least loss to the greatest."""
+    return ranked(losses)[: np.count_nonzero(losses < np.inf)]
 
 
 def pair_up(splits: Splits, merges: Merges, failures: Floats, count: int) -> list[tuple[int, int]]:
@@ -80,7 +95,7 @@ def pair_up(splits: Splits, merges: Merges, failures: Floats, count: int) -> lis
     """
     gains = splits.gains / failures[0, splits.clusters]
     losses = merges.losses * failures[1]
-    partners, cheapest = merges.partners.tolist(), ranked(losses).tolist()
+    partners, cheapest = merges.partners.tolist(), mergers(losses).tolist()
     moves: list[tuple[int, int]] = []
     used: set[int] = set()
     sure, skipped = False, 0
@@ -111,38 +126,50 @@ def ranked(values: Floats) -> Indices:
 
 
 def apply(
-    state: Solution, space: Space, splits: Splits, merges: Merges, moves: list[tuple[int, int]]
+    state: Solution, rules: Rules, splits: Splits, merges: Merges, moves: list[tuple[int, int]]
 ) -> tuple[Floats, list[int]]:
     """Return the centres after the moves, and the clusters that they touch."""
     old, weights = state.run.centers, state.run.weights
     centers, touched = old.copy(), []
     for split, freed in moves:
-        cluster, kept = splits.clusters[split], merges.partners[freed]
-        if weights[freed] > weights[kept]:
-            freed, kept = kept, freed
-        if space.has_means and weights[freed] > 0:
-            share = weights[freed] / (weights[freed] + weights[kept])
-            centers[kept] += share * (old[freed] - old[kept])
+        cluster = splits.clusters[split]
+        freed, kept = merge(centers, weights, rules, freed, merges.partners[freed])
         centers[cluster], centers[freed] = splits.halves[split]
         touched += [cluster, freed, kept]
-    return space.project(centers, old), touched
+    return rules.fixed.pin(rules.space.project(centers, old)), touched
 
 
-def transfer_rows(points: Points, space: Space, state: Solution) -> Floats | None:
+def merge(centers: Floats, weights: Floats, rules: Rules, freed: int, kept: int) -> tuple[int, int]:
+    """Move one of two centres to their union's, in place. Return the freed one, then that one."""
+    if rules.fixed and kept in rules.fixed.clusters:
+        return freed, kept
+    if weights[freed] > weights[kept]:
+        freed, kept = kept, freed
+    if rules.space.has_means and weights[freed] > 0:
+        share = weights[freed] / (weights[freed] + weights[kept])
+        centers[kept] += share * (centers[freed] - centers[kept])
+    return freed, kept
+
+
+def transfer_rows(points: Points, rules: Rules, state: Solution) -> Floats | None:
     """Return the centres after Hartigan's moves of single rows, or None if no move pays."""
+    space = rules.space
     if not space.has_plain_means or points.d > 64 * points.width + 64:
         return None  # A move updates every column of two centres, so sparse rows gain nothing.
     totals = means.ClusterSums(points.source, len(state.run.centers), points.anchor)
     totals.recount(points.pool, state.labels)
-    centers = totals.means(points.pool, state.run.centers, False)[0]
+    centers = rules.fixed.pin(totals.means(points.pool, state.run.centers, False)[0])
     rivals = space.nearest_two(points, centers)[0]
-    changing = centers, totals.weights.copy(), state.labels.copy()
+    weights = totals.weights.copy()
+    weights[rules.fixed.clusters] = 2.0**53 * weights.sum()  # So heavy that no row shifts it.
+    changing = centers, weights, state.labels.copy()
     sweeps = 0
     while sweeps < _MOST_SWEEPS and hartigan.sweep(points.source, *changing, rivals):
         sweeps += 1
     return centers if sweeps else None
 
 
-def _joint(a: Floats, b: Floats) -> Floats:
-    joint: Floats = a * (b / np.maximum(a + b, 1e-300))
+def _joint(a: Floats, b: Floats, is_b_free: Array) -> Floats:
+    """Return Ward's factor for two weights. A fixed centre acts as if infinitely heavy."""
+    joint: Floats = a * np.where(is_b_free, b / np.maximum(a + b, 1e-300), 1)
     return joint

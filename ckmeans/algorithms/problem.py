@@ -7,11 +7,43 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ckmeans.arrays import Array, Floats, Labels
+from ckmeans.arrays import Array, Floats, Indices, Labels
 from ckmeans.assigners import LocalAssigner
 from ckmeans.metrics import Space
 from ckmeans.points import Points
 from ckmeans.progress import SILENT, Progress
+
+
+class Fixed(NamedTuple):
+    """Centres that never move: their clusters, and the centres embedded and as they were given."""
+
+    clusters: Indices
+    centers: Floats
+    public: Floats
+
+    def __bool__(self) -> bool:
+        return len(self.clusters) > 0
+
+    def free(self, k: int) -> Array:
+        """Say of each of k centres whether it may move."""
+        free = np.ones(k, np.bool_)
+        free[self.clusters] = False
+        return free
+
+    def pin(self, centers: Floats) -> Floats:
+        """Return the centres with the fixed ones in their places."""
+        if self:
+            centers = centers.copy()
+            centers[self.clusters] = self.centers
+        return centers
+
+    def among(self, clusters: Indices) -> Fixed:
+        """Return what is fixed in a smaller problem, whose centres are those of these clusters."""
+        places, which = np.nonzero(clusters[:, None] == self.clusters)
+        return Fixed(places, self.centers[which], self.public[which])
+
+
+NONE_FIXED = Fixed(np.empty(0, np.intp), np.empty((0, 0)), np.empty((0, 0)))
 
 
 @dataclass
@@ -24,10 +56,14 @@ class Rules:
     tolerance: float
     algorithm: str = "auto"
     progress: Progress = SILENT
+    fixed: Fixed = NONE_FIXED
 
     def publish(self, centers: Floats) -> tuple[Array, Floats]:
         """Return centres as the caller gets them, and those again as `predict` will embed them."""
         public = self.space.restore_centers(centers).astype(self.dtype, copy=False)
+        if self.fixed:  # Embedding and restoring them would change their last bits.
+            public = public.copy()
+            public[self.fixed.clusters] = self.fixed.public
         return public, self.space.embed_centers(public)
 
     def assigner(self, points: Points, k: int) -> LocalAssigner:

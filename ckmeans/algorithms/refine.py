@@ -9,6 +9,7 @@ import numpy as np
 
 from ckmeans._kernels.seed import draws
 from ckmeans.algorithms import moves
+from ckmeans.algorithms.far_rows import serve_far_rows
 from ckmeans.algorithms.lloyd import solve
 from ckmeans.algorithms.problem import Rules, Solution, improves
 from ckmeans.algorithms.sampling import coreset, search_size
@@ -53,10 +54,16 @@ def refine(
     effort: Effort = DEFAULT,
 ) -> Solution:
     """Return a converged solution that is no worse than `start`. This reuses the assigner."""
-    points, k, run = assigner.points, assigner.k, start.run
-    if k == 1 or run.cost == 0:
+    if assigner.k in (1, len(rules.fixed.clusters)) or start.run.cost == 0:
         return start
     rules.progress.stage("refining")
+    return serve_far_rows(assigner, _search(assigner, start, rules, rng, effort), rules)
+
+
+def _search(
+    assigner: LocalAssigner, start: Solution, rules: Rules, rng: np.random.Generator, effort: Effort
+) -> Solution:
+    points, k, run = assigner.points, assigner.k, start.run
     start = Solution(run, start.labels.copy())
     budget = effort.share * (run.n_iter + _ROUND_PASSES) * pass_work(points, k)
     budget += effort.floor if rules.space.is_compiled else budget  # Python is slow to call.
@@ -73,7 +80,7 @@ def refine(
     # A sample is fitted a little too well, so a slight gain on it promises nothing.
     gained = search.best.run.cost < first.run.cost * (1 if searched is assigner else 0.998)
     if points.n <= _SMALL_CLUSTER * k and pass_work(points, k) < effort.floor / 20:
-        moved = moves.transfer_rows(points, rules.space, search.best)
+        moved = moves.transfer_rows(points, rules, search.best)
         if moved is not None:
             gained, centers = True, moved
     if not gained:
@@ -130,8 +137,8 @@ class _Search:
 
     def _propose(self) -> Iterator[_Proposal]:
         """Yield changes to the best solution, for as long as it stays the best."""
-        run, space = self.best.run, self.rules.space
-        merges = moves.price_merges(self.points, space, run.centers, run.weights)
+        run = self.best.run
+        merges = moves.price_merges(self.points, self.rules, run.centers, run.weights)
         swaps = self._swaps(merges)
         while True:
             if self.k <= _FEW_CLUSTERS:
@@ -146,7 +153,7 @@ class _Search:
                 if not chosen:
                     yield next(swaps)
                     continue
-                centers, touched = moves.apply(self.best, space, splits, merges, chosen)
+                centers, touched = moves.apply(self.best, self.rules, splits, merges, chosen)
                 for place, cluster in enumerate(touched):
                     self.failures[min(place % 3, 1), cluster] *= 2
                 yield centers, touched
@@ -158,7 +165,7 @@ class _Search:
         while True:
             rows = draws.draw(gaps, points.weights, self.rng.random(self.k))[0]
             rows = rows if len(rows) else np.zeros(1, np.intp)  # The gaps can underflow.
-            turns = moves.ranked(self.rng.standard_exponential(self.k) * merges.losses**0.5)
+            turns = moves.mergers(self.rng.standard_exponential(self.k) * merges.losses**0.5)
             for row, freed in zip(rows[:8].tolist(), turns.tolist(), strict=False):
                 centers = run.centers.copy()
                 centers[freed] = points.read([row])
@@ -168,13 +175,14 @@ class _Search:
         """Run the loop from moved centres, on just their neighbourhood if that is small."""
         run, points = self.best.run, self.points
         if 3 * _NEIGHBOURS * len(touched) > self.k or points.n < 2000:
-            return self._solve(self.assigner, centers)
+            return self._solve(self.assigner, centers, self.rules)
         gaps = self.rules.space.gap_matrix(points.holding(run.centers[touched], None), run.centers)
         reach = np.partition(gaps, _NEIGHBOURS, axis=1)[:, _NEIGHBOURS, None]
         is_near: Array = np.logical_or.reduce(gaps <= reach * (1 + 1e-9))
         is_near[touched] = True
         near, rows = np.flatnonzero(is_near), np.flatnonzero(is_near.take(self.best.labels))
-        local = self._solve(self.rules.assigner(points.take(rows), len(near)), centers[near])
+        rules = self.rules.but(fixed=self.rules.fixed.among(near))
+        local = self._solve(rules.assigner(points.take(rows), len(near)), centers[near], rules)
         self.work += points.n
         # The other rows keep their centres, so this is the cost of a real clustering of all rows.
         columns = {}
@@ -185,13 +193,13 @@ class _Search:
         labels[rows] = near[local.labels]
         return Solution(run._replace(cost=float(columns["costs"].sum()), **columns), labels)
 
-    def _solve(self, assigner: LocalAssigner, centers: Floats) -> Solution:
-        solution = Solution(solve(assigner, centers, self.rules), assigner.labels)
+    def _solve(self, assigner: LocalAssigner, centers: Floats, rules: Rules) -> Solution:
+        solution = Solution(solve(assigner, centers, rules), assigner.labels)
         passes = solution.run.n_iter + _ROUND_PASSES
         self.work += passes * pass_work(assigner.points, assigner.k)
         if self.effort.thorough:
             self.work += passes * (pass_work(assigner.points, assigner.k) + 20_000)
-            moved = moves.transfer_rows(assigner.points, self.rules.space, solution)
+            moved = moves.transfer_rows(assigner.points, rules, solution)
             if moved is not None:
-                solution = Solution(solve(assigner, moved, self.rules), assigner.labels)
+                solution = Solution(solve(assigner, moved, rules), assigner.labels)
         return solution

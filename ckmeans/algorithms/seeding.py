@@ -9,6 +9,7 @@ import numpy as np
 
 from ckmeans._kernels.seed import candidates as candidate_search
 from ckmeans._kernels.seed import draws
+from ckmeans.algorithms.problem import NONE_FIXED, Fixed
 from ckmeans.algorithms.sampling import coreset, draw_rows, plain_sample
 from ckmeans.arrays import Array, Floats, Indices
 from ckmeans.assigners.elkan import codes_of
@@ -24,15 +25,23 @@ _SAMPLE_PER_CLUSTER, _SMALLEST_SAMPLE = 32, 1024
 _MOST_CANDIDATES, _MOST_VALUES, _MOST_PAIRS = 512, 1 << 21, 1 << 18
 
 
-def named_seeder(name: str, space: Space, progress: Progress = SILENT) -> Seeder:
-    def seed(points: Points, k: int, rng: np.random.Generator) -> Floats:
+def named_seeder(
+    name: str, space: Space, progress: Progress = SILENT, fixed: Fixed = NONE_FIXED
+) -> Seeder:
+    def draw(points: Points, k: int, rng: np.random.Generator) -> Floats:
         if name == "box":
             return in_box(points, space, k, rng)
         if name == "random":
             return points.read(random_rows(points, k, rng))
-        return points.read(plusplus(points, space, k, rng, progress=progress))
+        return points.read(plusplus(points, space, k, rng, None, progress, fixed.centers))
 
-    return seed
+    def seed(points: Points, k: int, rng: np.random.Generator) -> Floats:
+        centers, free = fixed.pin(np.empty((k, points.d))), fixed.free(k)
+        if free.any():
+            centers[free] = draw(points, int(free.sum()), rng)
+        return centers
+
+    return seed if fixed else draw
 
 
 def in_box(points: Points, space: Space, k: int, rng: np.random.Generator) -> Floats:
@@ -62,31 +71,47 @@ def plusplus(
     rng: np.random.Generator,
     trials: int | None = None,
     progress: Progress = SILENT,
+    placed: Floats = NONE_FIXED.centers,
 ) -> Indices:
-    """Return the rows of greedy k-means++, run on a coreset when rows are plentiful."""
-    trials = trials or 2 + int(math.log(k))
-    size = max(_SAMPLE_PER_CLUSTER * k, _SMALLEST_SAMPLE)
-    if k == 1 or points.n < 3 * size:
+    """Return k rows by greedy k-means++, run on a coreset when rows are plentiful.
+
+    They are chosen to add to any centres that are `placed` already.
+    """
+    total = k + len(placed)
+    trials = trials or 2 + int(math.log(total))
+    size = max(_SAMPLE_PER_CLUSTER * total, _SMALLEST_SAMPLE)
+    if total == 1 or points.n < 3 * size:
         progress.stage("seeding", k)
-        return _greedy(points, space, k, rng, trials, progress)
+        return _greedy(points, space, k, rng, trials, progress, placed)
     progress.stage("seeding", 2 * k)
     rows, weights = plain_sample(points, size // 4, rng)
-    pilot = points.read(rows[_greedy(points.take(rows, weights), space, k, rng, 2, progress)])
+    rows = rows[_greedy(points.take(rows, weights), space, k, rng, 2, progress, placed)]
+    pilot = np.concatenate([placed.reshape(-1, points.d), points.read(rows)])
     rows, weights = coreset(points, space, pilot, space.labels(points, pilot), size, rng)
-    return rows[_greedy(points.take(rows, weights), space, k, rng, trials, progress)]
+    return rows[_greedy(points.take(rows, weights), space, k, rng, trials, progress, placed)]
 
 
 def _greedy(
-    points: Points, space: Space, k: int, rng: np.random.Generator, trials: int, progress: Progress
+    points: Points,
+    space: Space,
+    k: int,
+    rng: np.random.Generator,
+    trials: int,
+    progress: Progress,
+    placed: Floats,
 ) -> Indices:
     """Draw `trials` candidates for each centre by their gap, and take the best.
 
     Once there are many centres, one more changes few gaps. So a single pass then serves several,
     each the best that remains of their pooled candidates.
     """
-    chosen: list[int] = draw_rows(points, rng.random(1)).tolist()
-    gaps = space.gaps(points, points.read(chosen))
-    progress.step()
+    chosen: list[int] = []
+    if len(placed):
+        gaps = space.gaps(points, placed, space.labels(points, placed))
+    else:
+        chosen += draw_rows(points, rng.random(1)).tolist()
+        gaps = space.gaps(points, points.read(chosen))
+        progress.step()
     most = min(_MOST_CANDIDATES, _MOST_VALUES // points.d)
     while len(chosen) < k:
         wanted = max(1, min(len(chosen) // 6, k - len(chosen), most // trials))

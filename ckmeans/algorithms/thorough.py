@@ -7,7 +7,7 @@ import numpy as np
 from ckmeans.algorithms.lloyd import solve
 from ckmeans.algorithms.problem import Rules, Solution, improves
 from ckmeans.algorithms.refine import Effort, refine
-from ckmeans.algorithms.seeding import plusplus
+from ckmeans.algorithms.seeding import named_seeder
 from ckmeans.assigners import LocalAssigner
 
 _RESTARTS = 8
@@ -23,7 +23,7 @@ def refine_thoroughly(
     """Return a converged solution that is no worse than default refinement of `start`."""
     points, k = assigner.points, assigner.k
     best = refine(assigner, start, rules, rng)
-    if k == 1 or best.run.cost == 0:
+    if k in (1, len(rules.fixed.clusters)) or best.run.cost == 0:
         return best
     best = Solution(best.run, best.labels.copy())
     exact = rules.but(tolerance=0.0, progress=rules.progress)
@@ -31,7 +31,7 @@ def refine_thoroughly(
         last = restart == _RESTARTS
         centers = best.run.centers
         if 0 < restart < _RESTARTS:
-            centers = points.read(plusplus(points, rules.space, k, rng))
+            centers = named_seeder("k-means++", rules.space, fixed=rules.fixed)(points, k, rng)
         found = Solution(solve(assigner, centers, exact), assigner.labels)
         found = refine(assigner, found, exact, rng, _LAST if last else _EACH)
         if found.run.converged and improves(found.run.cost, best.run.cost):

@@ -89,8 +89,9 @@ class LocalAssigner(Assigner):
         rows = rows[widest(gaps[rows], count)]
         if len(rows):
             lengths = np.square(centers[self.labels[rows]]).sum(axis=1)
-            if (points.take(rows).errors(centers, self.labels[rows]) < 1e-14 * lengths).any():
-                rows = rows[self._varied()[self.labels[rows]]]
+            close = points.take(rows).errors(centers, self.labels[rows]) < 1e-14 * lengths
+            if close.any():
+                rows = rows[~close | self._varied()[self.labels[rows]]]
         values = points.read(rows) if len(rows) else np.empty((0, points.d))
         weights = np.ones(len(rows)) if points.weights is None else points.weights[rows]
         return FarRows(gaps[rows], values, weights, self.labels[rows])

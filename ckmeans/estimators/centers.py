@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ckmeans.algorithms.problem import Run
-from ckmeans.arrays import Array, Floats, Labels
+from ckmeans.arrays import Array, Floats, Indices, Labels
 from ckmeans.estimators import parameters
 from ckmeans.estimators.columns import NamedColumns
 from ckmeans.estimators.preparation import pool_for
@@ -66,6 +67,22 @@ class CenterModel(NamedColumns, WeightRouting):
         with self._query(X) as (_, points, space, centers):
             labels = self._labels(points, space, centers)
             return labels, space.costs(points, centers, labels)
+
+    def exemplars(self, X: Any) -> Indices:
+        """Return for each cluster the index of its own row nearest the centre, or -1 if none.
+
+        Of rows that are equally near, it is the first.
+        """
+        labels, costs = self.assign(X)
+        if is_dask(X):
+            labels, costs = importlib.import_module("dask").compute(labels, costs)
+        least = np.full(len(self.cluster_centers_), np.inf)
+        np.minimum.at(least, labels, costs)
+        nearest = np.flatnonzero(costs == least[labels])
+        clusters, firsts = np.unique(labels[nearest], return_index=True)
+        rows = np.full(len(least), -1, np.intp)
+        rows[clusters] = nearest[firsts]
+        return rows
 
     def transform(self, X: Any) -> Any:
         """Return the distance from each row to each centre."""
@@ -130,7 +147,9 @@ class CenterModel(NamedColumns, WeightRouting):
                 f"{type(self).__name__} stopped at max_iter={self.max_iter} before it converged",
                 ConvergenceWarning,
             )
-        if (used := np.count_nonzero(run.weights)) < len(run.weights):
+        fixed = getattr(self, "fixed_centers", None)  # These may well have no rows.
+        if not run.weights[0 if fixed is None else np.shape(fixed)[0] :].all():
+            used = np.count_nonzero(run.weights)
             warn(
                 f"only {used} of {len(run.weights)} clusters are used; X may have fewer distinct "
                 "rows with weight than clusters",

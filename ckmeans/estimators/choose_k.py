@@ -46,6 +46,8 @@ def choose_k(
     model = KMeans(**params)
     if not (isinstance(model.init, str) or callable(model.init)):
         raise ValueError("init must be a name or a function, since each k needs other centres")
+    if model.fixed_centers is not None:
+        raise ValueError("choose_k cannot use fixed_centers: its scores assume that all are free")
     asked = sorted({parameters.whole("each candidate", k) for k in candidates})
     n_init = parameters.starts(model.n_init, model.init, 10)
     refinement = parameters.refinement(model.refine, model.init)

@@ -33,6 +33,9 @@ class KMeans(CenterModel):
     refine
         False for the textbook loop, True to split and merge within a budget of work, or
         "thorough". "auto" is True unless `init` is an array or a function.
+    fixed_centers
+        m rows that are centres 0 to m - 1 and never move. `n_clusters` counts them. An array as
+        `init` may leave them out.
     algorithm
         "auto", "lloyd", "elkan" or "tree". It changes the speed, never the answer.
     n_threads
@@ -65,6 +68,7 @@ class KMeans(CenterModel):
         tol: float = 1e-4,
         metric: Any = "euclidean",
         refine: bool | str = "auto",
+        fixed_centers: Any = None,
         algorithm: str = "auto",
         n_threads: int | None = None,
         max_memory: float | None = None,
@@ -74,7 +78,7 @@ class KMeans(CenterModel):
     ) -> None:
         self.n_clusters, self.init, self.n_init = n_clusters, init, n_init
         self.max_iter, self.tol, self.metric = max_iter, tol, metric
-        self.refine, self.algorithm = refine, algorithm
+        self.refine, self.fixed_centers, self.algorithm = refine, fixed_centers, algorithm
         self.n_threads, self.max_memory, self.verbose = n_threads, max_memory, verbose
         self.random_state, self.copy_x = random_state, copy_x
 

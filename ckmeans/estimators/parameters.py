@@ -12,10 +12,12 @@ import numpy as np
 
 from ckmeans.algorithms import seeding
 from ckmeans.algorithms.flat import Refinement
-from ckmeans.arrays import Floats
+from ckmeans.algorithms.problem import NONE_FIXED, Fixed, Rules
+from ckmeans.arrays import Array, Floats
 from ckmeans.assigners import ALGORITHMS
 from ckmeans.metrics import Space
-from ckmeans.points import Points, as_centers
+from ckmeans.points import Points, as_centers, column_names
+from ckmeans.points.rows import LARGEST
 from ckmeans.progress import Progress
 
 
@@ -88,12 +90,39 @@ def generator(random_state: Any) -> np.random.Generator:
     )
 
 
+def fixed_centers(value: Any, k: int, d: int, names: Array | None, rules: Rules) -> Fixed:
+    """Return the first of k centres, for rows with these columns, rounded as the result will be."""
+    if value is None or (shape := np.shape(value))[:1] == (0,):
+        return NONE_FIXED
+    if len(shape) != 2 or shape[1] != d:
+        raise ValueError(
+            f"fixed_centers has shape {shape}, but needs a row of {d} columns for each centre"
+        )
+    if shape[0] > k:
+        raise ValueError(
+            f"fixed_centers has {shape[0]} rows, more than n_clusters={k}, which counts them too"
+        )
+    own = column_names(value)
+    if own is not None and names is not None and set(own) == set(names) and any(own != names):
+        raise ValueError(f"fixed_centers must have its columns in the order of X's: {list(names)}")
+    public = as_centers(value, (shape[0], d), "fixed_centers")
+    if np.abs(public).max() > (largest := min(LARGEST, float(np.finfo(rules.dtype).max))):
+        raise ValueError(f"fixed_centers holds values past {largest:g}, too large for these rows")
+    public = public.astype(rules.dtype).astype(np.float64)
+    return Fixed(np.arange(len(public)), rules.space.embed_centers(public), public)
+
+
 def seeder(
-    init: Any, given: Points, space: Space, random_state: Any, progress: Progress
+    init: Any,
+    given: Points,
+    space: Space,
+    random_state: Any,
+    progress: Progress,
+    fixed: Fixed = NONE_FIXED,
 ) -> seeding.Seeder:
     """Return the seeder for `init`. A function sees the `given` rows, or those being split."""
     if isinstance(init, str):
-        return seeding.named_seeder(one_of("init", init, seeding.NAMES), space, progress)
+        return seeding.named_seeder(one_of("init", init, seeding.NAMES), space, progress, fixed)
 
     def seed(points: Points, k: int, rng: np.random.Generator) -> Floats:
         centers = init
@@ -107,6 +136,14 @@ def seeder(
                 centers = init(rows.stored(), k, random_state=state)
             else:
                 centers = init(rows.stored(), k, state)
-        return space.embed_centers(as_centers(centers, (k, given.d), "init").copy())
+        return start(centers, k, given.d, space, fixed)
 
     return seed
+
+
+def start(centers: Any, k: int, d: int, space: Space, fixed: Fixed) -> Floats:
+    """Return k embedded centres from `init`'s, which may leave out the fixed ones."""
+    m = len(fixed.clusters)
+    if m and np.shape(centers)[:1] != (k,):
+        centers = np.concatenate([fixed.public, as_centers(centers, (k - m, d), "init")])
+    return fixed.pin(space.embed_centers(as_centers(centers, (k, d), "init").copy()))

@@ -15,7 +15,7 @@ from ckmeans.algorithms.seeding import in_box
 from ckmeans.arrays import Array
 from ckmeans.estimators import parameters
 from ckmeans.estimators.preparation import check_rows, pool_for, rules_for
-from ckmeans.points import Points, as_centers, column_names
+from ckmeans.points import Points, column_names
 from ckmeans.points.convert import DEFAULT_MEMORY
 from ckmeans.points.partitions import Partitions, as_row_blocks
 from ckmeans.progress import SILENT, progress_for
@@ -41,15 +41,18 @@ def fit(model: Any, X: Any, sample_weight: Any, k: int, n_init: int, refinement:
         stats = measured.stats
         stats.check_scale()
         rules.dtype = np.float32 if measured.all_float32 else np.float64
+        rules.fixed = parameters.fixed_centers(
+            model.fixed_centers, k, partitions.d, partitions.names, rules
+        )
         rules.tolerance *= stats.variance
         box = Points(np.array([stats.low, stats.high]), pool, DEFAULT_MEMORY)
         start: Any
         if not isinstance(init, str):
-            start = rules.space.embed_centers(as_centers(init, (k, partitions.d), "init"))
+            start = parameters.start(init, k, partitions.d, rules.space, rules.fixed)
         elif init == "box":
             start = lambda _, k, rng: in_box(box, rules.space, k, rng)  # noqa: E731
         else:
-            start = parameters.seeder(init, box, rules.space, None, SILENT)
+            start = parameters.seeder(init, box, rules.space, None, SILENT, rules.fixed)
         anchor = None if rules.space.spherical or measured.any_sparse else stats.anchor()
         setting = Setting(rules.space, rules.algorithm, anchor, measured.weight_unit)
         assigner = DaskAssigner(partitions, setting, box, k)

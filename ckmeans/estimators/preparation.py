@@ -88,7 +88,9 @@ def prepare(
         rules.progress = progress
         rng = parameters.generator(model.random_state)
         init = model.init if init is None else init
-        seeder = parameters.seeder(init, given, rules.space, model.random_state, progress)
+        fixed = getattr(model, "fixed_centers", None)
+        fixed = rules.fixed = parameters.fixed_centers(fixed, k, given.d, given.names, rules)
+        seeder = parameters.seeder(init, given, rules.space, model.random_state, progress, fixed)
         merged = merge_repeats(given, k) if merge else None
         try:
             points = rules.space.embed(merged.points if merged else given)
@@ -98,7 +100,8 @@ def prepare(
                 rules.space.embed(given).stats()
             raise
         if k:
-            check_rows(given.n, k, given.weight_unit > 0 and points.total_weight() > 0)
+            free = max(k - len(fixed.clusters), 1)
+            check_rows(given.n, free, given.weight_unit > 0 and points.total_weight() > 0)
             stats.check_scale()
         if not (rules.space.spherical or points.sparse):
             points.anchor = stats.anchor()
