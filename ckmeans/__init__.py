@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ckmeans.estimators.bisecting import BisectingKMeans
     from ckmeans.estimators.choose_k import choose_k
     from ckmeans.estimators.minibatch import MiniBatchKMeans
+    from ckmeans.estimators.silhouette import silhouette_samples, silhouette_score
     from ckmeans.io.coordinates import load_points
     from ckmeans.io.to_pandas import read_table
     from ckmeans.loading import load
@@ -37,12 +38,16 @@ __all__ = [
     "load",
     "load_points",
     "read_table",
+    "silhouette_samples",
+    "silhouette_score",
 ]
 
 _MODULE_OF = {
     "BisectingKMeans": "estimators.bisecting",
     "MiniBatchKMeans": "estimators.minibatch",
     "Segmenter": "segment.segmenter",
+    "silhouette_samples": "estimators.silhouette",
+    "silhouette_score": "estimators.silhouette",
     "choose_k": "estimators.choose_k",
     "load": "loading",
     "load_points": "io.coordinates",
