@@ -5,7 +5,7 @@ import pytest
 import reference
 from numpy.testing import assert_array_equal
 
-from ckmeans import ChoiceWarning, choose_k
+from ckmeans import ChoiceWarning, choose_k, silhouette_score
 from ckmeans.algorithms.choose_k import CRITERIA
 
 X = reference.blobs(900, 4, 6, spread=0.02)[0]
@@ -24,7 +24,6 @@ def test_scores_match_their_definitions():
     metrics, stats = pytest.importorskip("sklearn.metrics"), pytest.importorskip("scipy.stats")
     choice = choose_k(X, [6], random_state=0)
     model, (n, d) = choice.model, X.shape
-    near, second = np.sort(model.transform(X))[:, :2].T
     spread = np.sqrt(model.inertia_ / (n - 6) / d)
     likelihood = stats.norm.logpdf(X, model.cluster_centers_[model.labels_], spread).sum()
     likelihood += np.log(model.cluster_sizes_ / n)[model.labels_].sum()
@@ -32,9 +31,10 @@ def test_scores_match_their_definitions():
         "k": 6,
         "sse": model.inertia_,
         "calinski_harabasz": metrics.calinski_harabasz_score(X, model.labels_),
-        "silhouette": np.mean(1 - near / second),
+        "silhouette": metrics.silhouette_score(X, model.labels_),
         "bic": likelihood - 6 * (d + 1) / 2 * np.log(n),
     }
+    expected["combined"] = expected["calinski_harabasz"] * expected["silhouette"] ** 5
     assert {name: column[0] for name, column in choice.scores.items()} == pytest.approx(expected)
 
 
@@ -83,3 +83,33 @@ def test_wide_sparse_rows():
     wide.resize((900, 100_000))
     choice = choose_k(wide, [3, 6, 9], random_state=0)
     assert (choice.best_k, choice.notes) == (6, [])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_evenly_filled_groups_are_not_cut_up(seed):
+    rng = np.random.default_rng(seed)
+    corners = np.repeat(
+        [[0, 0], [0, 60], [70, 0], [70, 60], [35, 30]], [20, 20, 20, 20, 70], axis=0
+    )
+    assert choose_k(corners + rng.uniform(-12, 12, corners.shape), random_state=0).best_k == 5
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_the_silhouette_of_many_rows_is_close_to_the_exact_one(metric):
+    rows = reference.blobs(12_000, 3, 4, spread=0.1)[0]
+    choice = choose_k(rows, [4], metric=metric, random_state=0)
+    exact = silhouette_score(rows, choice.model.labels_, metric=metric)
+    assert 0 < abs(choice.scores["silhouette"][0] - exact) < 0.01
+
+
+def test_weights_count_in_the_silhouette_as_repeats_do():
+    counts = np.random.default_rng(0).integers(0, 4, len(X))
+    choice = choose_k(X, [6], sample_weight=counts, random_state=0)
+    exact = silhouette_score(X.repeat(counts, axis=0), choice.model.labels_.repeat(counts))
+    assert choice.scores["silhouette"][0] == pytest.approx(exact, abs=0.002)
+
+
+def test_the_silhouette_does_not_rise_with_k_on_noise():
+    with pytest.warns(ChoiceWarning):
+        choice = choose_k(np.random.default_rng(0).normal(size=(300, 8)), [2, 20], random_state=0)
+    assert choice.scores["silhouette"].max() < 0.15

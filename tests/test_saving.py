@@ -135,8 +135,8 @@ def replacing(attribute, data):
 
 
 def test_a_newer_file_asks_for_an_upgrade(path):
-    rewrite(path, lambda header, members: header.update(version=2, model="anything"))
-    with pytest.raises(ValueError, match=r"version 2, from a newer ckmeans.*upgrade"):
+    rewrite(path, lambda header, members: header.update(version=3, model="anything"))
+    with pytest.raises(ValueError, match=r"version 3, from a newer ckmeans.*upgrade"):
         load(path)
 
 

@@ -57,7 +57,10 @@ def test_one_outlier_is_not_the_whole_result():
     values[7, 0] = 1e6
     model = fit(values, "auto")
     assert model.cluster_sizes_[0] < 400
-    assert "only sets 1 outlying row apart" in model.notes_[0]
+    assert model.notes_[0].startswith("1 row with a wild value did not shape the groups")
+    unscaled = fit(values, "auto", scale=False)
+    assert unscaled.cluster_sizes_[0] < 400
+    assert "k = 2 scores higher, but only sets" in " ".join(unscaled.notes_)
 
 
 def test_describe_speaks_in_the_original_units(survey):
@@ -77,10 +80,10 @@ def test_a_column_called_size_does_not_replace_the_group_size(survey):
 
 
 @pytest.mark.parametrize("n_answers", [2, 3, 20])
-def test_a_text_column_weighs_as_much_as_a_number(n_answers):
+def test_answers_are_equally_far_apart_and_weigh_the_same_however_many(n_answers):
     table = pd.DataFrame({"answer": [f"a{i % n_answers}" for i in range(120)]})
     corners = np.unique(fit(table, 2).encode(table), axis=0)
-    assert corners.var(axis=0).sum() == pytest.approx(1, rel=1e-5)
+    assert corners.var(axis=0).sum() == pytest.approx(0.7, rel=1e-5)
     distances = np.linalg.norm(corners[:, None] - corners, axis=2)[np.triu_indices(n_answers, 1)]
     np.testing.assert_allclose(distances, distances[0], rtol=1e-5)
 
@@ -113,7 +116,12 @@ def test_useless_columns_are_left_out_with_a_reason(survey):
         "squared_error": (rng.random(n), "results of an earlier run"),
         "email": ([f"user{i}@example.org" for i in range(n)], "identifier"),
         "comment": ([f"I have {i} things to say" for i in range(n)], "free text"),
-        "asked": (pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(n) % 9, "D"), "dates"),
+        "Timestamp": (
+            pd.date_range("2024-01-01", periods=n, freq="h"),
+            "when the row was recorded",
+        ),
+        "ORDERNUMBER": (rng.integers(10**6, size=n), "identifier"),
+        "weight": (rng.lognormal(0, 0.3, n), "looks like survey weights"),
         "wave": ([3.0] * (n - 1) + [np.nan], "constant"),
         "state": ("Ohio", "constant"),
         "unused": (np.nan, "empty"),
@@ -138,7 +146,7 @@ def test_columns_ignore_and_categorical_override_the_decisions(survey):
     chosen = decisions(fit(survey, columns=["row", "AGE"]))
     assert [name for name, (use, _) in chosen.items() if use == "number"] == ["age", "row"]
     assert decisions(fit(survey, ignore="age"))["age"] == ("left out", "as asked")
-    assert decisions(fit(survey, categorical=["region"]))["region"] == ("category", "2 answers")
+    assert decisions(fit(survey, categorical=["region"]))["region"][0] == "category"
     with pytest.raises(ValueError, match=r"no column named 'agee'.*'age'"):
         fit(survey, ignore=["agee"])
     with pytest.raises(ValueError, match="both used and ignored"):
@@ -157,7 +165,7 @@ def test_missing_values_drop_no_rows(survey):
     survey.loc[[31, 151], "issue"] = None
     model = fit(survey)
     np.testing.assert_array_equal(model.labels_, TRUTH)
-    assert decisions(model)["age"] == ("number", "2 missing, placed at the mean")
+    assert decisions(model)["age"] == ("number", "2 missing")
 
 
 def test_a_stray_word_is_an_error_unless_its_column_is_not_used(survey):

@@ -12,11 +12,15 @@ from ckmeans.algorithms.lloyd import solve
 from ckmeans.algorithms.problem import Rules, Solution
 from ckmeans.algorithms.refine import refine
 from ckmeans.algorithms.seeding import Seeder
+from ckmeans.algorithms.silhouette import mean_silhouette
 from ckmeans.arrays import Floats
 from ckmeans.metrics import Space
 from ckmeans.points import Points
 
-CRITERIA = ("calinski_harabasz", "silhouette", "bic")
+CRITERIA = ("combined", "calinski_harabasz", "silhouette", "bic")
+# Calinski-Harabasz goes on rising as evenly filled groups are cut up, where the silhouette falls.
+# The silhouette merges groups that lie together far from the rest, where the other does not.
+_POWER_OF_SILHOUETTE = 5
 
 
 def fit_each(
@@ -61,18 +65,16 @@ def _split_best(
     return centers
 
 
-def score(points: Points, space: Space, solution: Solution, n: float) -> dict[str, float]:
-    """Return every criterion, higher being better, for rows that stand for `n` observations."""
+def score(
+    points: Points, space: Space, solution: Solution, n: float, draws: Floats
+) -> dict[str, float]:
+    """Return every criterion, higher being better, for rows that stand for `n` observations.
+
+    `draws` holds a uniform number for each row, by which the silhouette samples them.
+    """
     run, total_weight = solution.run, points.total_weight()
     k = len(run.centers)
-    gaps, ratios = np.empty(points.n), np.empty(points.n)
-    step = 1 << 20
-    for start in range(0, points.n, step):
-        rows = np.arange(start, min(start + step, points.n))
-        two = space.nearest_two(points.take(rows) if points.n > step else points, run.centers)[1]
-        gaps[rows] = two[:, 0]
-        ratios[rows] = np.divide(two[:, 0], two[:, 1], out=np.ones(len(rows)), where=two[:, 1] > 0)
-    within = float(points.weigh(gaps).sum()) / total_weight
+    within = float(points.weigh(points.errors(run.centers, solution.labels)).sum()) / total_weight
     overall = points.stats().variance * points.d
     if space.spherical:  # About the mean direction, as each cluster's gaps are.
         overall = 2 * overall / (1 + math.sqrt(max(1 - overall, 0)))
@@ -82,10 +84,21 @@ def score(points: Points, space: Space, solution: Solution, n: float) -> dict[st
     variance = within * n / max(n - k, 1) / dimensions
     likelihood = n * float(shares @ np.log(shares))
     likelihood -= dimensions / 2 * (n * math.log(2 * math.pi * variance) + n - k)
+    ratio = silhouette = math.nan
+    if k > 1:
+        ratio = max(overall / within - 1, 0) * (n - k) / (k - 1)
+        silhouette = mean_silhouette(points, space, solution.labels, draws)
     return {
-        "calinski_harabasz": max(overall / within - 1, 0) * (n - k) / (k - 1)
-        if k > 1
-        else math.nan,
-        "silhouette": 1 - points.weigh(np.sqrt(ratios)).sum() / total_weight if k > 1 else math.nan,
+        "combined": ratio * max(silhouette, 0) ** _POWER_OF_SILHOUETTE,
+        "calinski_harabasz": ratio,
+        "silhouette": silhouette,
         "bic": likelihood - k * (dimensions + 1) / 2 * math.log(n),
     }
+
+
+def range_notes(best_k: int, tried: Sequence[int], has_groups: bool) -> list[str]:
+    """Say if the best k is at an end. No k below 2 is worth trying once there are groups."""
+    if len(tried) < 2 or best_k not in (tried[0], tried[-1]) or best_k <= 1 + has_groups:
+        return []
+    end = "smallest" if best_k == tried[0] else "largest"
+    return [f"The best k, {best_k}, is at an end of the range: the {end} tried."]

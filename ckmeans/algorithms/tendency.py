@@ -8,10 +8,10 @@ import math
 import numpy as np
 
 from ckmeans.algorithms import flat
-from ckmeans.algorithms.problem import Rules, Run, Solution
+from ckmeans.algorithms.problem import Rules, Run
 from ckmeans.algorithms.sampling import coreset
 from ckmeans.algorithms.seeding import named_seeder
-from ckmeans.arrays import Floats
+from ckmeans.arrays import Floats, Labels
 from ckmeans.metrics import Space
 from ckmeans.points import Points
 
@@ -19,20 +19,22 @@ _MOST_VALUES = 1 << 19
 _MOST_ENDS = 8
 
 
-def shows_groups(points: Points, best: Solution, rules: Rules, rng: np.random.Generator) -> bool:
+def shows_groups(
+    points: Points, centers: Floats, labels: Labels, rules: Rules, rng: np.random.Generator
+) -> bool:
     """Say whether a sample has a valley between centres, or is tighter than one cloud would be.
 
     The cloud is an even box or a Gaussian, with the sample's size and its spread along each
     principal axis, so both are overfitted alike.
     """
-    k, space = len(best.run.centers), Space()
+    k, space = len(centers), Space()
     if points.stats().variance == 0:
         return False
     most = int(math.sqrt(4 * _MOST_VALUES / (points.width + 1))) if points.sparse else 0
     size = min(points.n, max(2000, 40 * k), max(_MOST_VALUES // points.d, most, 4 * k))
     rows, weights = np.arange(points.n), points.weigh(np.ones(points.n))
     if size < points.n:
-        rows, weights = coreset(points, rules.space, best.run.centers, best.labels, size, rng)
+        rows, weights = coreset(points, rules.space, centers, labels, size, rng)
     sample, weights = _dense(points.take(rows[weights > 0])), weights[weights > 0] / weights.sum()
     plain = rules.but(space=space, dtype=np.float64, algorithm="auto")
 

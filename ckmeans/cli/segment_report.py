@@ -3,22 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
-import math
 import textwrap
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ckmeans.cli.report import (
-    LONGEST_NAME,
-    Summary,
-    aligned,
-    headline,
-    totals,
-)
+from ckmeans.cli.report import LONGEST_NAME, Summary, aligned, headline, totals
 from ckmeans.io.cells import count, shorten
-from ckmeans.segment.profile import Trait, format_number, notable
+from ckmeans.segment.wording import stability_word, uses
 
 if TYPE_CHECKING:
+    from ckmeans.segment.profile import Profile, Trait
     from ckmeans.segment.segmenter import Segmenter
 
 _LINE_WIDTH = 100
@@ -26,21 +19,23 @@ _MOST_TRAITS = 5
 
 
 def segment_summary(model: Segmenter) -> Summary:
-    counts = totals(model.cluster_sizes_, model.cluster_sse_, model.inertia_)
-    typical = model.typical_values()
+    typical, shares = model.typical_values(), model._shares()
     groups = [
         {
             "size": size,
-            "share": size / counts["rows"],
+            "share": shares[group],
+            "stability": model.stability_[group],
             "typical": {name: values[group] for name, values in typical.items()},
-            "set_apart_by": list(
-                map(dataclasses.asdict, notable(model.traits(group), _MOST_TRAITS))
-            ),
+            "set_apart_by": list(map(dataclasses.asdict, model._notable(group, _MOST_TRAITS))),
+            "profile": {
+                p.feature.name: p.shares(group) or typical[p.feature.name][group]
+                for p in model._describing()
+            },
         }
         for group, size in enumerate(model.cluster_sizes_)
     ]
     return {
-        **counts,
+        **totals(model.cluster_sizes_, model.cluster_sse_, model.inertia_),
         "groups": groups,
         "columns": list(map(dataclasses.asdict, model.decisions_)),
         "k_scores": model.k_scores_,
@@ -49,20 +44,25 @@ def segment_summary(model: Segmenter) -> Summary:
 
 
 def segment_text(model: Segmenter) -> str:
-    summary = segment_summary(model)
+    summary, forming = segment_summary(model), model.profiles_[: len(model.features_)]
     lines = [headline(summary, "group"), *_other_k(model)]
-    for group, size in enumerate(model.cluster_sizes_):
-        traits = [_trait_cells(trait) for trait in notable(model.traits(group), _MOST_TRAITS)]
-        lines += ["", f"Group {group}: {count(size, 'row')} ({size / summary['rows']:.0%})"]
+    for number, group in enumerate(summary["groups"]):
+        share = f"{group['share']:.0%}{' by weight' if model._is_weighted() else ''}"
+        stability = f"{stability_word(group['stability'])} ({group['stability']:.2f})"
+        traits = [_trait_cells(trait) for trait in model._notable(number, _MOST_TRAITS)]
+        lines += ["", f"Group {number}: {count(group['size'], 'row')} ({share}), {stability}"]
         lines += aligned(traits, 3, "  ") or ["  close to the whole table in every column"]
-    lines += ["", "Means and commonest answers", *_typical_table(model)]
+    if describing := model._describing():
+        rows = [row for profile in describing for row in _profile_rows(profile)]
+        lines += ["", "Profile of each group", *_by_group(rows, ["all"])]
+    lines += ["", "Means and commonest answers", *_by_group([*map(_typical_row, forming)], [])]
     lines += ["", "How the columns were used", *_decision_lines(model)]
     return "\n".join(lines)
 
 
 def _other_k(model: Segmenter) -> list[str]:
     """The best-separated groups are often few and broad, so point to the next best that are not."""
-    from ckmeans.segment.segmenter import CRITERION
+    from ckmeans.segment.search import CRITERION
 
     scores = model.k_scores_
     if scores is None or not (is_larger := scores["k"] > model.n_clusters_).any():
@@ -72,54 +72,44 @@ def _other_k(model: Segmenter) -> list[str]:
 
 
 def _trait_cells(trait: Trait) -> list[str]:
-    name = shorten(trait.column, LONGEST_NAME)
-    if trait.answer is not None:
-        answer = shorten(trait.answer, LONGEST_NAME)
-        return [name, answer, f"{trait.value:.0%}, against {trait.overall:.0%} overall"]
-    value, overall = _told_apart([trait.value, trait.overall])
-    level = "high" if trait.value > trait.overall else "low"
-    return [name, level, f"{value}, against {overall} overall"]
+    level, value, overall = trait.cells()
+    names = [shorten(text, LONGEST_NAME) for text in (trait.column, level)]
+    return [*names, f"{value}, against {overall} overall"]
 
 
-def _told_apart(means: Sequence[float]) -> list[str]:
-    """Short numbers, with more digits where they differ little for their size, as years do."""
-    known = [mean for mean in means if math.isfinite(mean)]
-    spread = max(known) - min(known) if known else 0.0
-    if not 0 < spread < min(0.03 * abs(known[0]) if known else 0.0, 10.0):
-        return [format_number(mean) for mean in means]
-    decimals = min(1 - math.floor(math.log10(spread)), 6)
-    return [f"{mean:.{decimals}f}" if math.isfinite(mean) else "-" for mean in means]
+def _typical_row(profile: Profile) -> list[str]:
+    if profile.shares(0):
+        cells = [shorten(str(answer or "-"), 26) for answer in profile.typical()]
+    else:
+        cells = profile.lines()[0].texts[:-1]
+    return [shorten(profile.feature.name, LONGEST_NAME), *cells]
 
 
-def _typical_table(model: Segmenter) -> list[str]:
+def _profile_rows(profile: Profile) -> list[list[str]]:
+    name = shorten(profile.feature.name, LONGEST_NAME)
+    return [
+        [name if line.answer is None else f"{name}: {shorten(line.answer, 26)}", *line.texts]
+        for line in profile.lines()
+    ]
+
+
+def _by_group(rows: list[list[str]], last_headings: list[str]) -> list[str]:
     """A column for each group, in as many blocks as it takes to fit the page."""
-    rows = [["group", *map(str, range(model.n_clusters_))]]
-    for name, values in model.typical_values().items():
-        is_number = isinstance(values[0], float)
-        cells = _told_apart(values) if is_number else [shorten(v or "-", 20) for v in values]
-        rows.append([shorten(name, LONGEST_NAME), *cells])
+    n_cells = len(rows[0]) - 1
+    rows = [["group", *map(str, range(n_cells - len(last_headings))), *last_headings], *rows]
     name_width = max(len(row[0]) for row in rows) + 2
     cell_width = max(len(cell) for row in rows for cell in row[1:]) + 2
     step = max(1, (_LINE_WIDTH - name_width) // cell_width)
     lines = []
-    for start in range(1, model.n_clusters_ + 1, step):
+    for start in range(1, n_cells + 1, step):
         lines += ["", *aligned([[row[0], *row[start : start + step]] for row in rows], 1, "  ")]
     return lines[1:]
 
 
 def _decision_lines(model: Segmenter) -> list[str]:
-    headings = {
-        "number": "Numbers, standardised" if model.scale else "Numbers",
-        "category": "Categories",
-        "left out": "Left out",
-    }
     lines = []
-    for use, heading in headings.items():
-        by_detail: dict[str, list[str]] = {}
-        for decision in model.decisions_:
-            if decision.use == use:
-                by_detail.setdefault(decision.detail, []).append(decision.name)
-        lines += [f"  {heading}"] if by_detail else []
+    for heading, by_detail in uses(model.decisions_, model._is_standardised()).items():
+        lines.append(f"  {heading}")
         for detail, names in by_detail.items():
             lines += textwrap.wrap(
                 ", ".join(names) + (f": {detail}" if detail else ""),

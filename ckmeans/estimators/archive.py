@@ -12,7 +12,9 @@ import math
 import os
 import struct
 import zipfile
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from functools import partial
 from tokenize import TokenError
 from typing import Any, BinaryIO, NoReturn
 
@@ -20,8 +22,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ckmeans.atomic import atomic_write
+from ckmeans.estimators.base import Estimator
+from ckmeans.estimators.consistency import check, expect
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _HEADER = "ckmeans"
 # What zipfile, NumPy's header parser, json and the decoding below raise on bad bytes.
 DAMAGE = (
@@ -34,15 +38,31 @@ class ArchiveError(ValueError):
     """A fault that already has its message."""
 
 
+class Record(ABC):
+    """A dataclass that a saved model may hold."""
+
+    @abstractmethod
+    def is_sound(self) -> bool:
+        """Say whether fields read from a file could have come from a fit."""
+
+
 def unsaved_init(*arguments: object) -> NoReturn:
-    """Stands in for a function given as `init`, so that fitting again cannot silently differ."""
+    """Stands in for an `init` that was not saved, so that fitting again cannot silently differ."""
     raise ValueError("the function given as init was not saved: set it again with set_params")
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a fitted model to exactly this path, atomically."""
+    """Write a fitted model to exactly this path, atomically, if it can be read back."""
     arrays: dict[str, NDArray[Any]] = {}
-    header = json.dumps({"version": FORMAT_VERSION, "model": _encode(model, arrays)})
+    classes: dict[str, type] = {}
+    header = json.dumps(
+        {"version": FORMAT_VERSION, "model": _Encoder(arrays, classes).encode(model)}
+    )
+    decoder = _Decoder(arrays.__getitem__, classes.__getitem__, getattr(model, "metric", None))
+    try:
+        check(decoder.decode(json.loads(header)["model"]))
+    except DAMAGE as error:
+        raise ValueError(f"this {type(model).__name__} cannot be saved: {error}") from None
     members = {_HEADER: np.frombuffer(header.encode(), np.uint8), **arrays}
     with atomic_write(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         for name, array in members.items():
@@ -51,53 +71,67 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
                 np.save(member, array, allow_pickle=False)
 
 
-def _encode(value: Any, arrays: dict[str, NDArray[Any]]) -> Any:
-    if isinstance(value, np.generic):
-        value = value.item()
-    if value is None or isinstance(value, (bool, int, float, str)):
-        return value
-    if isinstance(value, (list, tuple, set, frozenset, range)):
-        return [_encode(item, arrays) for item in value]
-    if isinstance(value, dict):
-        return {"dict": {key: _encode(item, arrays) for key, item in value.items()}}
-    if dataclasses.is_dataclass(value):
-        return {"record": [type(value).__name__, _encode(vars(value), arrays)]}
-    if hasattr(value, "get_params"):
-        return {"estimator": _encode_estimator(value, arrays)}
-    array = np.asarray(value.toarray() if hasattr(value, "toarray") else value)
-    if array.dtype.kind in "OU" and array.ndim == 1:
-        return {"names": [str(name) for name in array]}
-    if array.dtype.kind not in "biuf":
-        raise TypeError(f"a model that holds a {type(value).__name__} cannot be saved")
-    name = f"array_{len(arrays)}"
-    arrays[name] = array
-    return {"array": name}
+@dataclasses.dataclass
+class _Encoder:
+    arrays: dict[str, NDArray[Any]]
+    classes: dict[str, type]  # Those that it has met.
 
+    def encode(self, value: Any) -> Any:
+        if isinstance(value, np.generic):
+            value = value.item()
+        if value is None or isinstance(value, (bool, int, float, str)):
+            return value
+        if isinstance(value, (list, tuple, set, frozenset, range)):
+            return [self.encode(item) for item in value]
+        if isinstance(value, Mapping):
+            return {"dict": {str(key): self.encode(item) for key, item in value.items()}}
+        if isinstance(value, Record):
+            return {"record": [self._class_of(value).__name__, self.encode(vars(value))]}
+        if isinstance(value, Estimator):
+            return {"estimator": self._estimator(value)}
+        array = np.asarray(value.toarray() if hasattr(value, "toarray") else value)
+        if array.dtype.kind in "OU" and array.ndim == 1:
+            return {"names": [str(name) for name in array]}
+        if array.dtype.kind not in "biuf":
+            raise TypeError(f"a model that holds a {type(value).__name__} cannot be saved")
+        name = f"array_{len(self.arrays)}"
+        self.arrays[name] = array
+        return {"array": name}
 
-def _encode_estimator(model: Any, arrays: dict[str, NDArray[Any]]) -> list[Any]:
-    model._check_fitted()
-    parameters: dict[str, Any] = {}
-    for name, value in model.get_params(deep=False).items():
-        if name == "metric" and not isinstance(value, str):
-            parameters[name] = {"metric": getattr(value, "__name__", type(value).__name__)}
-        elif name == "init" and callable(value):
-            parameters[name] = {"init": None}
-        elif name == "random_state" and not isinstance(value, (int, np.integer)):
-            parameters[name] = None  # A generator has moved on, and could not repeat the fit.
-        else:
-            parameters[name] = _encode(value, arrays)
-    fitted = {name: value for name, value in vars(model).items() if _is_fitted_attribute(name)}
-    # A user's subclass is saved as the estimator that it extends.
-    kind = next(kind for kind in type(model).__mro__ if kind.__module__.startswith("ckmeans."))
-    return [kind.__name__, {"dict": parameters}, _encode(fitted, arrays)]
+    def _class_of(self, value: object) -> Any:
+        """A user's subclass is saved as the class that it extends."""
+        kind = next(kind for kind in type(value).__mro__ if kind.__module__.startswith("ckmeans."))
+        return self.classes.setdefault(kind.__name__, kind)
+
+    def _estimator(self, model: Estimator) -> list[Any]:
+        model._check_fitted()
+        kind = self._class_of(model)
+        parameters: dict[str, Any] = {}
+        for name in sorted(kind._defaults()):
+            value = getattr(model, name)
+            if name == "metric" and not isinstance(value, str):
+                parameters[name] = {"metric": getattr(value, "__name__", type(value).__name__)}
+            elif name == "init" and (callable(value) or isinstance(value, Estimator)):
+                parameters[name] = {"init": None}  # Else each refit would hold all those before.
+            elif name == "random_state" and not isinstance(value, (int, np.integer)):
+                parameters[name] = None  # A generator has moved on, and could not repeat the fit.
+            else:
+                parameters[name] = self.encode(value)
+        fitted = {name: value for name, value in vars(model).items() if _is_fitted_attribute(name)}
+        return [kind.__name__, {"dict": parameters}, self.encode(fitted)]
 
 
 def _is_fitted_attribute(name: str) -> bool:
     return name.endswith("_") and not name.startswith("_")
 
 
-def read(stream: BinaryIO, classes: Mapping[str, type], metric: object) -> Any:
-    """Rebuild a model out of the given classes. Bad bytes raise one of DAMAGE."""
+def read(
+    stream: BinaryIO, find_class: Callable[[int, str], type], metric: object
+) -> tuple[Any, int]:
+    """Return a model as it was stored, and the format's version. Bad bytes raise one of DAMAGE.
+
+    `find_class` gives the class that a name stands for in a version.
+    """
     start = stream.read(30 + len(_HEADER))
     is_ours = start.startswith(b"PK\x03\x04") and start.endswith(_HEADER.encode())
     if not start:
@@ -117,7 +151,9 @@ def read(stream: BinaryIO, classes: Mapping[str, type], metric: object) -> Any:
                 f"the model has format version {header['version']}, from a newer ckmeans than "
                 f"this one, which reads version {FORMAT_VERSION}: upgrade ckmeans"
             )
-        return _Decoder(archive, classes, metric).decode(header["model"])
+        version = header["version"]
+        decoder = _Decoder(partial(_read_array, archive), partial(find_class, version), metric)
+        return decoder.decode(header["model"]), version
 
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
@@ -138,8 +174,8 @@ def _read_array(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
 
 @dataclasses.dataclass
 class _Decoder:
-    archive: zipfile.ZipFile
-    classes: Mapping[str, type]
+    read_array: Callable[[str], NDArray[Any]]
+    find_class: Callable[[str], type]
     metric: object
     used_arrays: set[str] = dataclasses.field(default_factory=set)
 
@@ -152,13 +188,15 @@ class _Decoder:
         match kind:
             case "array" if content not in self.used_arrays:
                 self.used_arrays.add(content)
-                return _read_array(self.archive, content)
+                return self.read_array(content)
             case "dict":
                 return {key: self.decode(item) for key, item in content.items()}
             case "names":
                 return np.array(content, dtype=object)
             case "record":
-                return self.classes[content[0]](**self.decode(content[1]))
+                record = self.find_class(content[0])(**self.decode(content[1]))
+                expect(not isinstance(record, Record) or record.is_sound(), "columns")
+                return record
             case "estimator":
                 return self._estimator(content[0], *self.decode(content[1:]))
             case "init":
@@ -175,6 +213,6 @@ class _Decoder:
     def _estimator(self, kind: str, parameters: dict[str, Any], fitted: dict[str, Any]) -> Any:
         if not all(map(_is_fitted_attribute, fitted)):
             raise ValueError("it sets attributes that a fit does not")
-        model = self.classes[kind](**parameters)
+        model = self.find_class(kind)(**parameters)
         vars(model).update(fitted)
         return model

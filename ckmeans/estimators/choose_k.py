@@ -16,10 +16,12 @@ from ckmeans.estimators.kmeans import KMeans
 from ckmeans.estimators.preparation import prepare
 from ckmeans.exceptions import ChoiceWarning, warn
 
+_CLOUD_NOTE = "The data shows no clear groups: one even cloud would cluster as tightly."
+
 
 @dataclass(frozen=True)
 class KChoice:
-    """`scores` has equal-length arrays "k", "sse", "calinski_harabasz", "silhouette" and "bic"."""
+    """`scores` has equal-length arrays "k" and "sse", and one for each criterion."""
 
     best_k: int
     model: KMeans
@@ -32,15 +34,16 @@ def choose_k(
     X: Any,
     candidates: Iterable[int] = range(2, 21),
     *,
-    criterion: str = "calinski_harabasz",
+    criterion: str = "combined",
     sample_weight: Any = None,
     **params: Any,
 ) -> KChoice:
     """Fit `KMeans(k, **params)` for each candidate below the number of rows, and pick the best.
 
-    `criterion` is "calinski_harabasz", "silhouette" (simplified) or "bic", which alone can pick 1.
-    If the best k is at an end of the range or the data shows no groups, `notes` says so and a
-    ChoiceWarning is issued.
+    `criterion` is "calinski_harabasz", "silhouette" (on a sample if the rows are many), "combined"
+    (the first times the fifth power of the second) or "bic", which alone can pick 1. If the best k
+    is at an end of the range or the data shows no groups, `notes` says so and a ChoiceWarning is
+    issued.
     """
     parameters.one_of("criterion", criterion, search.CRITERIA)
     model = KMeans(**params)
@@ -67,22 +70,23 @@ def choose_k(
                 f"which is {n}"
             )
         rows, best, highest = [], None, -np.inf
+        every_row = rules.space.embed(given) if task.merged else points
+        draws = task.rng.random(given.n)
         fits = search.fit_each(points, ks, task.seeder, n_init, refinement, rules, task.rng)
         for k, solution in zip(ks, fits, strict=True):
-            scores = search.score(points, rules.space, solution, n)
+            labels = task.merged.spread(solution.labels) if task.merged else solution.labels
+            scores = search.score(
+                every_row, rules.space, solution._replace(labels=labels), n, draws
+            )
             rows.append({"k": k, "sse": solution.run.cost * given.weight_unit, **scores})
             if scores[criterion] > highest:
                 best, highest = solution, scores[criterion]
         assert best is not None
         best_k = model.n_clusters = len(best.run.centers)
-        result, notes = task.for_caller(best), []
-        every_row = rules.space.embed(given) if task.merged else points
-        if best_k == 1 or not shows_groups(every_row, result, rules, task.rng):
-            notes.append("The data shows no clear groups: one even cloud would cluster as tightly.")
-        # No k below 2 is worth trying once there are known to be groups.
-        if len(ks) > 1 and best_k in (asked[0], asked[-1]) and best_k > (1 if notes else 2):
-            end = "smallest" if best_k == ks[0] else "largest"
-            notes.append(f"The best k, {best_k}, is at an end of the range: the {end} tried.")
+        result, centers = task.for_caller(best), best.run.centers
+        has_groups = best_k > 1 and shows_groups(every_row, centers, result.labels, rules, task.rng)
+        notes = [] if has_groups else [_CLOUD_NOTE]
+        notes += search.range_notes(best_k, asked, has_groups) if len(ks) > 1 else []
         model._record(*result)
     model._note_columns(given.d, given.names)
     model._warn_if_unfinished(best.run)

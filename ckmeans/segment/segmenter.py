@@ -2,64 +2,66 @@
 
 from __future__ import annotations
 
+import copy
 import os
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ckmeans.arrays import Array, Floats, Labels
+from ckmeans.estimators import parameters
 from ckmeans.estimators.base import Estimator
-from ckmeans.estimators.choose_k import choose_k
-from ckmeans.estimators.kmeans import KMeans
-from ckmeans.estimators.parameters import whole_or_none
+from ckmeans.estimators.consistency import check, expect
 from ckmeans.extras import require
-from ckmeans.io.cells import count, quote
 from ckmeans.io.files import naming, open_table
 from ckmeans.io.frames import table_of_frame
 from ckmeans.io.options import ReadOptions, as_names
 from ckmeans.io.table import Table, unique_names
-from ckmeans.io.values import Answers, checked, read_answers, read_numbers
-from ckmeans.segment.features import Feature, NumberFeature, TextFeature, Variable, encode
-from ckmeans.segment.profile import Trait, notable, summarise, trait, typical
-from ckmeans.segment.selection import select
+from ckmeans.segment.encoding import Encoding
+from ckmeans.segment.features import Feature
+from ckmeans.segment.grouping import find_groups
+from ckmeans.segment.profile import Profile, Trait, notable, summarise
+from ckmeans.segment.request import match_columns, request_for
+from ckmeans.segment.selection import Decision, map_columns, read_variable, select
 from ckmeans.threads import default_threads
 
 if TYPE_CHECKING:
     import pandas
 
-# More groups than this are hard to act on, and scores favour groups of a row or two.
-_MOST_GROUPS = 12
-_LEAST_ROWS_PER_GROUP = 5
-_MOST_SHARE_OF_OUTLIERS = 0.02
-# Calinski-Harabasz favours too few groups when some columns are noise, as in any survey.
-CRITERION = "silhouette"
-
 
 class Segmenter(Estimator):
     """Group the rows of a table of numbers and text, and say what each group has in common.
 
-    Every method takes a pandas or Polars frame or the path of a file. Group 0 is the largest.
+    Every method takes a pandas or Polars frame or the path of a file. Group 0 is the largest,
+    unless the numbers come from `init`.
 
     Parameters
     ----------
-    n_clusters : a number, the candidates to choose from, or "auto" for 2 to 12.
+    n_clusters : a number, the candidates to choose from, or "auto".
     columns : the only columns to use. None of them is left out.
     ignore : columns not to use.
-    categorical : columns to read as categories, even if they hold numbers.
+    categorical : columns to read as unordered categories, whatever they hold.
     missing : further marks for a missing value, such as "refused" or "-99".
-    scale : whether to standardise numbers.
-    n_init, n_threads, verbose, random_state : as in `KMeans`.
+    profile : columns that describe the groups but do not form them.
+    scales : a column's answers from low to high, such as `{"size": ["S", "M", "L"]}`.
+    scale : whether to standardise numbers. If not, they are also neither capped nor reweighted.
+    init : a fitted Segmenter, whose encoding, k and group numbers carry over.
+    n_init : starts for each k; "auto" is 8.
+    n_threads, verbose, random_state : as in `KMeans`.
 
     Attributes
     ----------
-    labels_, cluster_sizes_, cluster_sse_, inertia_, n_clusters_ : errors are in encoded units.
+    labels_, cluster_sizes_, cluster_weights_, n_clusters_ : sizes count rows.
+    cluster_sse_, inertia_, cluster_centers_ : in encoded units.
+    stability_ : for each group, its mean Jaccard overlap with refits on resamples.
     decisions_ : for each column, its `name`, its `use` and a `detail` or reason.
-    notes_ : sentences on what was skipped in the file, and on the choice of k.
-    k_scores_ : the `scores` of `choose_k`, or None if k was given.
+    notes_ : sentences on what was skipped in the file, and on how far to trust the groups.
+    k_scores_ : scores as `choose_k` gives them, or None if k was given.
     """
+
+    missing_marks_: list[str]  # Those of `missing`, and of the models that this one refits.
 
     def __init__(
         self,
@@ -69,90 +71,97 @@ class Segmenter(Estimator):
         ignore: Sequence[str] | None = None,
         categorical: Sequence[str] | None = None,
         missing: Sequence[str] | None = None,
+        profile: Sequence[str] | None = None,
+        scales: Mapping[str, Sequence[Any]] | None = None,
         scale: bool = True,
+        init: Segmenter | None = None,
         n_init: int | str = "auto",
         n_threads: int | None = None,
         verbose: int = 0,
         random_state: Any = None,
     ) -> None:
-        self.n_clusters = n_clusters
-        self.columns = columns
-        self.ignore = ignore
-        self.categorical = categorical
-        self.missing = missing
-        self.scale = scale
-        self.n_init = n_init
-        self.n_threads = n_threads
-        self.verbose = verbose
-        self.random_state = random_state
+        self.n_clusters, self.columns, self.ignore = n_clusters, columns, ignore
+        self.categorical, self.missing, self.profile = categorical, missing, profile
+        self.scales, self.scale, self.init, self.n_init = scales, scale, init, n_init
+        self.n_threads, self.verbose, self.random_state = n_threads, verbose, random_state
 
-    def fit(self, table: Any, y: object = None) -> Segmenter:
-        """Find the groups. `y` is ignored."""
-        columns = None if self.columns is None else as_names(self.columns)
-        ignore, categorical = as_names(self.ignore), as_names(self.categorical)
-        n_threads = whole_or_none("n_threads", self.n_threads) or default_threads()
-        with self._opened(table) as opened:
-            variables, decisions, notes = select(
-                opened, columns, ignore, categorical, self.scale, n_threads
-            )
-        notes = opened.notes + notes
+    def fit(self, table: Any, y: object = None, sample_weight: Any = None) -> Segmenter:
+        """Find the groups. `sample_weight` is a column's name, or a number for each row."""
+        return self._fit(table, table, sample_weight)
+
+    def _fit(self, table: Any, source: Any, sample_weight: Any) -> Segmenter:
+        """`source` is the frame or path of `table`, which may have been opened already."""
+        earlier = self._earlier()
+        marks = (*as_names(self.missing), *(earlier.missing_marks_ if earlier else ()))
+        with self._opened(table, marks) as opened:
+            request = request_for(self, earlier, opened, source, sample_weight)
+            found = select(opened, request, self._threads())
+        notes, n_rows, weights = opened.notes + found.notes, opened.n_rows, request.weights
         del opened  # A file's cells take more memory than its points will.
-        # Standardised values lose nothing that matters in float32; raw ones might.
-        points = encode(variables, np.float32 if self.scale else np.float64)
-        kmeans, scores = self._cluster(points, notes)
-        del points
+        groups = find_groups(self, earlier, found, weights)
 
-        # Equal sizes go by first row, so that the numbering does not depend on the seed.
-        k = len(kmeans.cluster_centers_)
-        first_rows = np.array([np.argmax(kmeans.labels_ == label) for label in range(k)])
-        by_size = np.lexsort((first_rows, -kmeans.cluster_sizes_))
-        self.kmeans_ = kmeans
-        self.group_of_cluster_ = np.argsort(by_size).astype(np.int32)
-        self.labels_ = self.group_of_cluster_[kmeans.labels_]
-        self.n_clusters_ = k
-        self.cluster_centers_ = kmeans.cluster_centers_[by_size]
-        self.cluster_sizes_ = kmeans.cluster_sizes_[by_size]
-        self.cluster_sse_ = kmeans.cluster_sse_[by_size]
-        self.inertia_ = kmeans.inertia_
-        self.features_: list[Feature] = [feature for feature, _ in variables]
-        self.summaries_ = summarise(variables, self.labels_, k)
-        self.decisions_ = decisions
-        self.n_features_in_ = len(decisions)
-        self.k_scores_ = scores
-        self.notes_ = notes
+        order, k = groups.order, len(groups.order)
+        self.kmeans_, self.encoding_, self.missing_marks_ = groups.kmeans, groups.encoding, [*marks]
+        self.group_of_cluster_ = np.argsort(order).astype(np.int32)
+        self.labels_: Labels = self.group_of_cluster_[groups.kmeans.labels_]
+        self.n_clusters_, self.inertia_ = k, groups.kmeans.inertia_
+        self.cluster_centers_: Array = groups.kmeans.cluster_centers_[order]
+        self.cluster_sizes_: Array = groups.kmeans.cluster_sizes_[order]
+        self.cluster_weights_: Floats = groups.kmeans.cluster_weights_[order]
+        self.cluster_sse_: Floats = groups.kmeans.cluster_sse_[order]
+        self.stability_, self.k_scores_ = groups.stability[order], groups.scores
+        self.decisions_: list[Decision] = groups.decisions
+        self.n_features_in_, self.notes_ = len(groups.decisions), notes + groups.notes
+        variables, labels = [*found.forming, *found.describing], self.labels_.astype(np.intp)
+        # The columns that form the groups come first.
+        self.profiles_: list[Profile] = map_columns(
+            lambda variable: summarise(variable, labels, k, weights),
+            variables,
+            n_rows,
+            self._threads(),
+        )
         return self
 
-    def fit_predict(self, table: Any, y: object = None) -> NDArray[np.int32]:
-        return self.fit(table).labels_
+    def fit_predict(self, table: Any, y: object = None, sample_weight: Any = None) -> Labels:
+        return self.fit(table, sample_weight=sample_weight).labels_
 
-    def predict(self, table: Any) -> NDArray[np.int32]:
-        """Each row's group. Columns are matched by name; an unseen answer counts as average."""
+    def predict(self, table: Any) -> Labels:
+        """Each row's group. Columns are matched by name, and unfamiliar ones draw a warning."""
         return self.assign(table)[0]
 
-    def assign(self, table: Any) -> tuple[NDArray[np.int32], NDArray[Any]]:
+    def assign(self, table: Any) -> tuple[Labels, Floats]:
         """Each row's group, and its squared distance to the group's centre in encoded units."""
         points = self.encode(table)
         labels, costs = self.kmeans_.assign(points)
         return self.group_of_cluster_[labels], costs
 
-    def encode(self, table: Any) -> NDArray[Any]:
-        """The rows as the points that are clustered."""
+    def encode(self, table: Any) -> Array:
+        """The rows as the points that are clustered. A missing value is at its group's centre."""
         self._check_fitted()
-        with self._opened(table) as opened:
-            names = self._match(opened)
-            variables = [_read(opened, *pair) for pair in zip(names, self.features_, strict=True)]
-        return encode(variables, self.cluster_centers_.dtype.type)
+        with self._opened(table, (*as_names(self.missing), *self.missing_marks_)) as opened:
+            columns = map_columns(
+                lambda pair: read_variable(opened, *pair).values,
+                list(zip(match_columns(self, opened), self.features_, strict=True)),
+                opened.n_rows,
+                1,  # Warnings come in the columns' order, from the caller's thread.
+            )
+        points = self.encoding_.points(columns, self.cluster_centers_.dtype.type)
+        self.encoding_.fill(points, columns, self.kmeans_)
+        return points
+
+    @property
+    def features_(self) -> list[Feature]:
+        return self.encoding_.features
 
     def traits(self, group: int) -> list[Trait]:
-        """How each used column in one group compares with the whole table."""
+        """How each column that forms the groups compares, in one group, with the whole table."""
         self._check_fitted()
-        return [trait(*pair, group) for pair in zip(self.features_, self.summaries_, strict=True)]
+        return [profile.trait(group) for profile in self.profiles_[: len(self.features_)]]
 
     def typical_values(self) -> dict[str, list[Any]]:
-        """For each used column, every group's mean or commonest answer."""
+        """For each used column and then each `profile` column, every group's typical value."""
         self._check_fitted()
-        pairs = zip(self.features_, self.summaries_, strict=True)
-        return {feature.name: typical(feature, summary) for feature, summary in pairs}
+        return {profile.feature.name: profile.typical() for profile in self.profiles_}
 
     def describe(self) -> pandas.DataFrame:
         """A row for each group: size, share, typical values, and what most sets it apart."""
@@ -162,78 +171,76 @@ class Segmenter(Estimator):
         groups = range(self.n_clusters_)
         data = {
             size: self.cluster_sizes_,
-            share: self.cluster_sizes_ / self.cluster_sizes_.sum(),
+            share: self._shares(),
             **dict(zip(names, values.values(), strict=True)),
-            apart: ["; ".join(map(str, notable(self.traits(group), 3))) for group in groups],
+            apart: ["; ".join(map(str, self._notable(group, 3))) for group in groups],
         }
         frame: pandas.DataFrame = library.DataFrame(data).rename_axis("group")
         return frame
 
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page on the groups and how they were found."""
+        from ckmeans.segment.report import write_report
+
+        self._check_fitted()
+        write_report(self, path)
+
+    def __sklearn_clone__(self) -> Segmenter:
+        """Keep `init` fitted, which scikit-learn's own way to clone would not."""
+        return type(self)(**copy.deepcopy(self.get_params()))
+
+    def _shares(self) -> Floats:
+        shares: Floats = self.cluster_weights_ / self.cluster_weights_.sum()
+        return shares
+
+    def _notable(self, group: int, most: int) -> list[Trait]:
+        return notable(self.traits(group), most)
+
+    def _describing(self) -> list[Profile]:
+        return self.profiles_[len(self.features_) :]
+
+    def _is_weighted(self) -> bool:
+        return not np.array_equal(self.cluster_weights_, self.cluster_sizes_)
+
+    def _is_standardised(self) -> bool:
+        """A refit has its earlier model's encoding, whatever `scale` says."""
+        return bool(self.cluster_centers_.dtype == np.float32)
+
+    def _threads(self) -> int:
+        return parameters.whole_or_none("n_threads", self.n_threads) or default_threads()
+
+    def _earlier(self) -> Segmenter | None:
+        init: Any = self.init
+        if callable(init):  # What a saved model has in its place.
+            raise ValueError("the model given as init was not saved: set it again with set_params")
+        if init is not None and not (isinstance(init, Segmenter) and init.__sklearn_is_fitted__()):
+            raise ValueError(f"init must be a fitted Segmenter, not {init!r}")
+        return self.init
+
     @contextmanager
-    def _opened(self, source: Any) -> Iterator[Table]:
-        missing = as_names(self.missing)
+    def _opened(self, source: Any, missing: tuple[str, ...]) -> Iterator[Table]:
         if isinstance(source, (str, os.PathLike)):
             with naming(source):
-                yield open_table(source, ReadOptions(missing=missing))
+                yield open_table(source, ReadOptions(missing=missing, n_threads=self._threads()))
         else:
             table = source if isinstance(source, Table) else table_of_frame(source)
             table.missing = tuple({*table.missing, *missing})
             yield table
 
-    def _match(self, table: Table) -> list[str]:
-        names = [feature.name for feature in self.features_]
-        fitted = [decision.name for decision in self.decisions_]
-        lacks_names = table.header is None or fitted == unique_names([""] * len(fitted))
-        if lacks_names and len(table.columns) == len(fitted) and set(table.columns) != set(fitted):
-            by_position = dict(zip(fitted, table.columns, strict=True))
-            return [by_position[name] for name in names]
-        return table.find(names)
-
-    def _cluster(
-        self, points: NDArray[Any], notes: list[str]
-    ) -> tuple[KMeans, dict[str, NDArray[Any]] | None]:
-        names = ("n_init", "n_threads", "verbose", "random_state")
-        parameters: dict[str, Any] = {name: getattr(self, name) for name in names}
-        wanted: Any = self.n_clusters
-        if isinstance(wanted, str) and wanted == "auto":
-            most = min(_MOST_GROUPS, len(points) // _LEAST_ROWS_PER_GROUP)
-            wanted = range(2, max(most, 2) + 1)
-        elif isinstance(wanted, str):
-            raise ValueError(f"n_clusters must be a number, a range or 'auto', not {wanted!r}")
-        elif not np.iterable(wanted):
-            return KMeans(wanted, **parameters).fit(points), None
-        while True:
-            choice = choose_k(points, wanted, criterion=CRITERION, **parameters)
-            n_apart = len(points) - int(choice.model.cluster_sizes_.max())
-            wanted = [k for k in choice.scores["k"].tolist() if k > choice.best_k]
-            if n_apart > _MOST_SHARE_OF_OUTLIERS * len(points) or not wanted:
-                break
-            notes.append(
-                f"k = {choice.best_k} only sets {count(n_apart, 'outlying row')} apart, "
-                "so a larger k was chosen."
-            )
-        notes.extend(choice.notes)
-        return choice.model, dict(choice.scores)
-
-
-def _read(table: Table, name: str, feature: Feature) -> Variable:
-    if isinstance(feature, NumberFeature):
-        advice = "correct it, since the model takes this column as numbers"
-        return feature, checked(table, name, read_numbers(table, name), advice)
-    answers = read_answers(table, name, frozenset(feature.keys))
-    _warn_of_unseen(name, feature, answers)
-    return feature, feature.codes(answers)
-
-
-def _warn_of_unseen(name: str, feature: TextFeature, answers: Answers) -> None:
-    if len(feature.keys) < len(feature.shares):
-        return  # They join the rare answers.
-    known = {"", *feature.keys}
-    unseen = [i for i, key in enumerate(answers.keys) if key not in known]
-    if unseen:
-        warnings.warn(
-            f"column {quote(name)} has an answer that the model never saw, such as "
-            f"{quote(answers.labels[unseen[0]])}, "
-            f"in {count(int(answers.counts[unseen].sum()), 'row')}; it counts as average",
-            stacklevel=2,
-        )
+    def _check_parts(self) -> None:
+        """Raise a ValueError unless the fitted attributes fit together."""
+        check(self.kmeans_)
+        k, width = self.cluster_centers_.shape
+        expect(self.kmeans_.cluster_centers_.shape == (k, width), "centres")
+        groups = self.group_of_cluster_
+        expect(groups.dtype.kind == "i" and sorted(groups.tolist()) == list(range(k)), "groups")
+        per_group = self.cluster_sizes_, self.cluster_weights_, self.stability_
+        expect(self.n_clusters_ == k and all(a.shape == (k,) for a in per_group), "groups")
+        expect(isinstance(self.encoding_, Encoding) and self.encoding_.width == width, "columns")
+        names = {decision.name for decision in self.decisions_}
+        expect(len(names) == self.n_features_in_, "columns")
+        described = [profile.feature for profile in self.profiles_]
+        expect(described[: len(self.features_)] == self.features_, "columns")
+        expect(all(feature.name in names for feature in described), "columns")
+        expect(all(profile.contrasts.shape == (k,) for profile in self.profiles_), "profiles")
+        expect(all(isinstance(mark, str) for mark in self.missing_marks_), "missing marks")

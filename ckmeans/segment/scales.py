@@ -1,0 +1,173 @@
+"""Finding the order of answers from their words, or from the numbers that they carry."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+
+from ckmeans.io.cells import parse_number
+
+MOST_STEPS = 30
+
+_NON_ANSWER = re.compile(
+    r"(i am |i'm |i )?(do ?n('?t|ot) know|dk|not sure|unsure|no (answer|opinion|response|idea)"
+    r"|(prefer|would rather|rather) not( to)? (say|answer)|refused?|declined?( to answer)?"
+    r"|can('?t|not) (say|choose|decide|remember)|not (applicable|asked|answered|stated)"
+    r"|does ?n('?t|ot) apply|skipped|unknown|missing|n/?a|have ?n('?t|ot) heard enough)"
+)
+# Answers from low to high. Those between bars are equal.
+_LISTS = [
+    "never, almost never|hardly ever|very rarely, rarely|seldom, once in a while, occasionally, "
+    "sometimes|some of the time, about half the time|half the time, fairly often|quite often, "
+    "often|frequently|regularly, very often|very frequently, usually|most of the time|mostly, "
+    "almost always|nearly always, always|all of the time|all the time",
+    "never, rarely|less often|seldom, yearly|annually|once a year, "
+    "a few times a year|several times a year|quarterly, "
+    "less than once a month|less than monthly, monthly|once a month, once or twice a month, "
+    "a few times a month|several times a month|fortnightly, less than once a week, "
+    "weekly|once a week, once or twice a week, a few times a week, several times a week, "
+    "most days|almost every day|almost daily, daily|every day|once a day, "
+    "several times a day|more than once a day",
+    "terrible|awful, very poor|very bad, poor|bad, below average, fair|only fair, "
+    "average|ok|okay|acceptable|satisfactory|neutral, above average, good, very good, "
+    "great, excellent, outstanding",
+    "none|not at all|nothing|none at all, very little|hardly at all, not much|not very much, "
+    "a little|little|only a little|slightly|mild, some|somewhat, "
+    "moderately|moderate|a moderate amount|a fair amount, quite a bit|quite a lot, "
+    "a lot|much|very|severe, very much|a great deal, extremely|completely",
+    "definitely not|definitely no|definitely would not, probably not|probably no|probably would not"
+    ", maybe|possibly|might or might not, probably|probably yes|probably would, "
+    "definitely|definitely yes|definitely would",
+]
+_RANKS = [
+    {answer: rank for rank, equal in enumerate(text.split(", ")) for answer in equal.split("|")}
+    for text in _LISTS
+]
+# Words that grade any quality, as in "not very concerned" and "strongly oppose".
+_DEGREES = {
+    **dict.fromkeys(["not at all"], -4.0),
+    **dict.fromkeys(["not"], -2.0),
+    **dict.fromkeys(["not very", "not too", "not so", "not that", "not really"], -1.0),
+    **dict.fromkeys(["slightly", "slight", "a little", "a bit", "mildly", "lean"], 0.5),
+    **dict.fromkeys(["somewhat", "tend to", "rather", "partly", "partially"], 1.0),
+    **dict.fromkeys(["fairly", "moderately"], 1.3),
+    **dict.fromkeys(["mostly"], 1.6),
+    **dict.fromkeys(["quite"], 2.5),
+    **dict.fromkeys(["very", "strongly", "strong", "highly", "much", "a lot"], 3.0),
+    **dict.fromkeys(["extremely", "completely", "totally", "fully", "definitely"], 4.0),
+}
+_PLAIN_DEGREE = 2.0
+_DEGREE = "|".join(sorted(_DEGREES, key=len, reverse=True))
+_GRADED = re.compile(rf"(?:({_DEGREE}) )?([a-z]+)(?: ({_DEGREE}|at all))?")
+_MIDDLE = re.compile(
+    r"neutral|neither\b.*|undecided|indifferent|moderate|medium|average|mixed|middle of the road"
+    r"|(about |stayed )?(the )?same|no change"
+)
+_OPPOSITES = {
+    **{"oppose": "support", "opposed": "supportive", "bad": "good", "poor": "good"},
+    **{"low": "high", "worse": "better", "difficult": "easy", "hard": "easy", "false": "true"},
+    **{"negative": "positive", "liberal": "conservative", "less": "more", "favor": "oppose"},
+    "favour": "oppose",
+}
+
+_NUMBERED = re.compile(r"\(?(-?\d+)(?:\s*[-=:.)]\s*|\s+\(?)([^\W\d].*)|(.*\D)\((-?\d+)\)")
+_AMOUNT = r"[$€£¥₹]?\s?(\d+(?:[,. ]\d+)*)\s?(k\b|%|[$€£¥₹])?"
+_BAND = re.compile(
+    r"(?:(?P<below>under|below|less than|fewer than|younger than|up to|<=?|≤)"
+    r"|(?P<above>over|above|more than|greater than|older than|>=?|≥)|between|aged?)?\s?"
+    rf"{_AMOUNT}(?P<range>\s?(?:-|to less than|to under|to|and)\s?{_AMOUNT})?\s?(?P<rest>\D*)"
+)
+_OPEN_END = re.compile(
+    r"(?P<above>\+|plus|(or|and) (more|over|older|above|up|higher))|(or|and) \w+"
+)
+_DAYS_IN = {"minute": 1 / 1440, "hour": 1 / 24, "day": 1, "week": 7, "month": 30.4, "year": 365}
+
+
+def is_non_answer(key: str) -> bool:
+    """Say whether an answer is "Don't know" or the like, alone, numbered or in a list of such."""
+    text = _plain(key)
+    if numbered := _NUMBERED.fullmatch(text):
+        text = (numbered[2] or numbered[3]).strip("() ")
+    parts = [text] if text == "n/a" else re.split(r" ?/ ?| or ", text)
+    return all(_NON_ANSWER.fullmatch(part) for part in parts)
+
+
+def find_steps(keys: Sequence[str]) -> dict[str, float]:
+    """Return a number for each of the most answers that one scale holds, from low to high."""
+    if len(keys) > MOST_STEPS:
+        return {}
+    texts = {key: _plain(key) for key in keys}
+    listed = [{key: rank[text] for key, text in texts.items() if text in rank} for rank in _RANKS]
+    found: list[Mapping[str, float]] = [_bands(texts), _graded(texts), *listed]
+    steps = max([*map(_evenly, found), _numbered(texts)], key=len)
+    return dict(sorted(steps.items(), key=lambda step: step[1]))
+
+
+def _plain(key: str) -> str:
+    return key.replace("_", " ").replace("\u2019", "'").replace("\u2013", "-").strip()
+
+
+def _evenly(places: Mapping[str, float]) -> dict[str, float]:
+    order = sorted(set(places.values()))
+    return {key: float(order.index(place)) for key, place in places.items()}
+
+
+def _graded(texts: dict[str, str]) -> dict[str, float]:
+    """Place degrees of one quality and of its opposite, with a middle between them."""
+    degrees = {}
+    for key, text in texts.items():
+        if (parts := _GRADED.fullmatch(text)) and not _MIDDLE.fullmatch(text):
+            degree = "not at all" if parts[3] == "at all" else parts[1] or parts[3]
+            degrees[key] = parts[2], _DEGREES.get(degree, _PLAIN_DEGREE)
+    best: dict[str, float] = {}
+    for quality in sorted({word for word, _ in degrees.values()}):
+        places = {}
+        for key, (word, degree) in degrees.items():
+            if word == quality:
+                places[key] = degree
+            elif _OPPOSITES.get(word) == quality or re.fullmatch(f"(dis|un|in|im){quality}", word):
+                places[key] = -degree
+        best = max(best, places, key=len)
+    middle = {key: 0.0 for key, text in texts.items() if _MIDDLE.fullmatch(text)}
+    return best | middle if len(best) > 1 else {}
+
+
+def _numbered(texts: dict[str, str]) -> dict[str, float]:
+    """Take the numbers of answers such as "1 - Not at all", "2" and "Very (5)"."""
+    places = {}
+    for key, text in texts.items():
+        if parts := _NUMBERED.fullmatch(text):
+            places[key] = float(parts[1] or parts[4])
+    if places:
+        places |= {key: float(key) for key in texts if re.fullmatch(r"-?\d{1,3}", key)}
+    is_rating = places and max(places.values()) - min(places.values()) < MOST_STEPS
+    return places if is_rating and len(set(places.values())) == len(places) else {}
+
+
+def _bands(texts: dict[str, str]) -> dict[str, float]:
+    """Place answers such as "Under 25", "25-34" and "$50k or more" by their amounts."""
+    places, units, has_band = {}, set(), False
+    for key, text in texts.items():
+        parts = _BAND.fullmatch(text)
+        if not parts or (start := _amount(parts[3])) is None:
+            continue
+        end = _amount(parts[6] or "") or start
+        thousands = "k" in (parts[4], parts[7]) and start <= end
+        start *= 1000 if thousands else 1
+        end *= 1000 if thousands or parts[7] == "k" else 1
+        open_end = _OPEN_END.search(parts["rest"])
+        unit = "".join(_OPEN_END.sub("", parts["rest"]).split()[:1]).removesuffix("s")
+        is_above = parts["above"] or (open_end and open_end["above"])
+        side = 1 if is_above else -1 if parts["below"] or open_end else 0
+        # An open band lies just beyond its bound, so "under 25" is placed below "25" itself.
+        places[key] = ((start + end) / 2 + side * 1e-6) * _DAYS_IN.get(unit, 1)
+        units.add("day" if unit in _DAYS_IN else unit)
+        has_band = has_band or bool(side or parts["range"] or unit)
+    if not has_band or len(units - {""}) > 1:
+        return {}
+    return places | {key: -1.0 for key, text in texts.items() if text in ("none", "never")}
+
+
+def _amount(digits: str) -> float | None:
+    value = parse_number(digits, ".")
+    return parse_number(digits, ",") if value is None else value

@@ -1,0 +1,141 @@
+"""Finding centres for the encoded rows, and the number of them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ckmeans.algorithms import choose_k, flat
+from ckmeans.algorithms.problem import Solution
+from ckmeans.algorithms.stability import stability
+from ckmeans.algorithms.tendency import shows_groups
+from ckmeans.arrays import Array, Floats, Indices
+from ckmeans.estimators import parameters
+from ckmeans.estimators.kmeans import KMeans
+from ckmeans.estimators.preparation import prepare
+from ckmeans.io.cells import count
+
+# The others favour too few groups when some columns are noise, as in any survey.
+CRITERION = "silhouette"
+_USUAL_MOST_GROUPS, _MOST_GROUPS = 8, 12  # More are hard to act on.
+_ROWS_PER_GROUP = 15
+_LEAST_SHARE, _LEAST_ROWS = 0.03, 3  # Of a group that counts as one.
+_NEAR_TIE = 0.02  # A larger k must beat a smaller one's score by this part of it.
+_STARTS = 8
+_SAMPLED_ROWS = 10_000
+
+
+class Search(NamedTuple):
+    centers: Array
+    scores: dict[str, Array] | None
+    notes: list[str]
+
+
+class Review(NamedTuple):
+    stability: Floats
+    shows_groups: bool
+
+
+def candidates(wanted: Any) -> int | list[int] | None:
+    """Check `n_clusters`. None stands for "auto"."""
+    if isinstance(wanted, str):
+        if wanted != "auto":
+            raise ValueError(f"n_clusters must be a number, a range or 'auto', not {wanted!r}")
+        return None
+    if not np.iterable(wanted):
+        return parameters.whole("n_clusters", wanted)
+    return sorted({parameters.whole("each candidate", k) for k in wanted})
+
+
+def search(
+    points: Array, weights: Floats, wanted: int | list[int] | None, settings: KMeans, seed: int
+) -> Search:
+    """Return centres to start the fit to all rows from.
+
+    Each k is fitted from its own random numbers, so it gives the same centres whether it was
+    asked for or chosen.
+    """
+    if isinstance(wanted, int):
+        return Search(_try(points, weights, wanted, settings, seed, False)[0].run.public, None, [])
+    n = int(np.count_nonzero(weights))
+    most = min(max(n // _ROWS_PER_GROUP, min(n // 5, 4), 2), _MOST_GROUPS)
+    ks = [k for k in (range(2, most + 1) if wanted is None else wanted) if k < n]
+    if max(ks, default=0) < 2:
+        raise ValueError(
+            f"choosing k needs a candidate that is at least 2 and below the number of rows, {n}"
+        )
+    fits: list[Solution] = []
+    rows: list[dict[str, float]] = []
+    for k in ks:
+        if wanted is None and k > _USUAL_MOST_GROUPS and _best(fits, rows) < len(rows) - 1:
+            break
+        fit, scores = _try(points, weights, k, settings, seed, True)
+        fits.append(fit)
+        rows.append(scores)
+    best = _best(fits, rows)
+    columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+    notes = choose_k.range_notes(ks[best], ks[: len(rows)], True)
+    top = int(np.nanargmax(columns[CRITERION]))
+    if _faults(fits[top]) > _faults(fits[best]):
+        n_apart = int(fits[top].run.sizes[_is_small(fits[top])].sum())
+        notes.append(
+            f"k = {ks[top]} scores higher, but only sets {count(n_apart, 'row')} apart in a group "
+            "too small to rely on."
+        )
+    return Search(fits[best].run.public, columns, notes)
+
+
+def review(points: Array, weights: Floats, model: KMeans, seed: int) -> Review:
+    """Put the groups of a fit to the test, on a sample."""
+    k = len(model.cluster_centers_)
+    rows, rng = _sample(weights, k, seed), np.random.default_rng([seed, 0])
+    settings = KMeans(n_threads=model.n_threads, verbose=model.verbose, random_state=0)
+    with prepare(settings, points[rows], weights[rows], 1, merge=False) as fit:
+        centers, labels = model.cluster_centers_.astype(np.float64), model.labels_[rows]
+        overlaps = stability(fit.points, labels, k, fit.seeder, fit.rules, rng)
+        return Review(overlaps, k == 1 or shows_groups(fit.points, centers, labels, fit.rules, rng))
+
+
+def _sample(weights: Floats, k: int, seed: int) -> Indices:
+    rows, size = np.flatnonzero(weights), max(_SAMPLED_ROWS, 100 * k)
+    if len(rows) <= size:
+        return rows
+    return np.sort(np.random.default_rng(seed).choice(rows, size, replace=False))
+
+
+def _try(
+    points: Array, weights: Floats, k: int, settings: KMeans, seed: int, is_scored: bool
+) -> tuple[Solution, dict[str, float]]:
+    rows, rng = _sample(weights, k, seed), np.random.default_rng([seed, k])
+    n_init = parameters.starts(settings.n_init, "random", _STARTS)
+    with prepare(settings, points[rows], weights[rows], k, merge=False) as fit:
+        fit.rules.progress.stage(f"trying k = {k}")
+        found = flat.fit(fit.points, k, fit.seeder, n_init, True, fit.rules.but(), rng)
+        if not is_scored:
+            return found, {}
+        draws = np.random.default_rng([seed, 0]).random(len(rows))
+        scores = choose_k.score(fit.points, fit.rules.space, found, len(rows), draws)
+        unit = fit.given.weight_unit * weights.sum() / weights[rows].sum()
+        return found, {"k": k, "sse": found.run.cost * unit, **scores}
+
+
+def _is_small(fit: Solution) -> Array:
+    run = fit.run
+    is_small: Array = (run.weights < _LEAST_SHARE * run.weights.sum()) | (run.sizes < _LEAST_ROWS)
+    return is_small
+
+
+def _faults(fit: Solution) -> tuple[bool, int]:
+    """Return whether nearly all rows are in one group, and the number of tiny groups."""
+    is_small = _is_small(fit)
+    return int((~is_small).sum()) < 2, int(is_small.sum())
+
+
+def _best(fits: Sequence[Solution], rows: Sequence[dict[str, float]]) -> int:
+    """Return the place of the best score among the fits with the fewest faults."""
+    faults = [_faults(fit) for fit in fits]
+    scores = np.nan_to_num([row[CRITERION] for row in rows], nan=-1.0)
+    scores[[found > min(faults) for found in faults]] = -np.inf
+    return int(np.argmax(scores >= scores.max() - _NEAR_TIE * abs(scores.max())))
