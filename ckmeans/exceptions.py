@@ -23,6 +23,10 @@ class NotFittedError(ValueError, AttributeError):
     """A model was used before `fit`."""
 
 
+class NoLabelsError(ValueError, AttributeError):
+    """A fit left no `labels_`, because they could not be matched with its rows."""
+
+
 @functools.cache
 def _both(ours: type, theirs: type) -> type:
     members = {"__module__": __name__, "__reduce__": lambda self: (ours, self.args)}

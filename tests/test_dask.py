@@ -1,5 +1,6 @@
 """Fits over Dask partitions match local ones."""
 
+import gc
 import os
 
 import numpy as np
@@ -142,3 +143,107 @@ def test_sparse_chunks_with_a_constant_column():
     chunks = da.from_array(rows, chunks=(1000, -1)).map_blocks(sparse.csr_matrix)
     model, local = KMeans(5, init=rows[:5]).fit(chunks), KMeans(5, init=rows[:5]).fit(rows)
     assert_allclose(model.cluster_centers_, local.cluster_centers_)
+
+
+TABLE = pd.DataFrame({"key": np.arange(len(X)) * 7 % 90, "a": X[:, 0], "b": X[:, 1], "w": WEIGHTS})
+KEYS = pd.DataFrame({"key": np.arange(90), "other": 1})
+SHUFFLES = {
+    "shuffle": lambda frame: frame.shuffle("key"),
+    "merge": lambda frame: frame.merge(dd.from_pandas(KEYS, npartitions=4), on="key"),
+    "set_index": lambda frame: frame.set_index("key"),
+    "sort_values": lambda frame: frame.sort_values("key").query("a < 1e9"),
+}
+
+
+@pytest.fixture
+def client():
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with (
+        distributed.LocalCluster(
+            host="127.0.0.1", protocol="tcp", processes=False, silence_logs=50, **options
+        ) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client
+
+
+def shuffled(how="shuffle"):
+    return SHUFFLES[how](dd.from_pandas(TABLE, npartitions=6))
+
+
+def check_weighted_fit(rows, weights):
+    options = {"init": X[:3], "tol": 0}
+    local = KMeans(3, **options).fit(X, sample_weight=WEIGHTS)
+    model = KMeans(3, **options).fit(rows, sample_weight=weights)
+    assert_allclose(model.cluster_centers_, local.cluster_centers_)
+    assert model.n_iter_ == local.n_iter_
+    assert local.score(rows, sample_weight=weights) == pytest.approx(-local.inertia_)
+    return model
+
+
+@pytest.mark.parametrize("how", SHUFFLES)
+def test_weights_stay_with_shuffled_rows(how):
+    frame = shuffled(how)
+    check_weighted_fit(frame[["a", "b"]], 1.0 * frame.w)
+
+
+def test_weights_stay_with_rows_that_workers_exchange(client):
+    frame = shuffled("merge")
+    assert not hasattr(check_weighted_fit(frame[["a", "b"]], frame.w), "labels_")
+    rechunked = da.from_array(X, chunks=(-1, 1)).rechunk((500, 2), method="p2p")
+    assert KMeans(3, init=X[:3]).fit(rechunked).labels_.compute().shape == (len(X),)
+
+
+def test_slices_of_one_shuffled_array_stay_together():
+    array = shuffled()[["a", "b", "w"]].to_dask_array(lengths=True)
+    check_weighted_fit(array[:, :2], array[:, 2])
+
+
+def test_weights_in_another_order_than_the_rows_are_refused():
+    frame, plain = shuffled(), dd.from_pandas(TABLE, npartitions=6)
+    for rows, weights in [
+        (frame[["a", "b"]], WEIGHTS),
+        (frame[["a", "b"]], plain.w),
+        (frame[["a", "b"]], plain.shuffle("a").w),
+        (plain[["a", "b"]], frame.w),
+        (frame[["a", "b"]].to_dask_array(), frame.w.to_dask_array()),
+    ]:
+        with pytest.raises(ValueError, match=r"cannot be matched.*persist"):
+            KMeans(3).fit(rows, sample_weight=weights)
+
+
+def test_labels_of_shuffled_rows_are_refused_with_calls_that_work(tmp_path):
+    frame, columns = shuffled(), ["a", "b"]
+    model = KMeans(3, random_state=0).fit(frame[columns])
+    for method in (lambda _: model.labels_, model.predict, model.assign, model.transform):
+        with pytest.raises(ValueError, match=r"map_partitions.*persist"):
+            method(frame[columns])
+    labelled = frame.map_partitions(lambda part: part.assign(label=model.predict(part[columns])))
+    table = labelled.compute()
+    assert_array_equal(table.label, model.predict(table[columns]))
+    model.save(tmp_path / "model.npz")
+    assert ckmeans.load(tmp_path / "model.npz").inertia_ == model.inertia_
+    rows = frame.persist()[columns]
+    assert_array_equal(model.fit(rows).labels_.compute(), model.predict(rows.compute()))
+
+
+@pytest.mark.filterwarnings("error")
+def test_large_weights_and_centres_stay_out_of_the_graphs(client):
+    rng = da.random.default_rng(0)
+    tall, weights = rng.random((1_500_000, 1), chunks=(400_000, 1)), np.linspace(0, 1, 1_500_000)
+    center = KMeans(1, init=[[0.0]]).fit(tall, sample_weight=weights).cluster_centers_[0, 0]
+    assert center == pytest.approx(np.average(tall.compute()[:, 0], weights=weights))
+    wide = rng.random((6, 500_000), chunks=(3, -1))
+    model = KMeans(3, init=wide[:3].compute()).fit(wide)
+    assert model.score(wide) == pytest.approx(-model.inertia_)
+    labels = model.predict(wide)
+    gc.collect()  # The lazy array alone must keep the centres on the workers.
+    assert_array_equal(model.predict(wide.compute()), labels.compute())
+
+
+@pytest.mark.parametrize("chunks", [None, 700])
+def test_xarray_in_memory_or_in_chunks(chunks):
+    rows = pytest.importorskip("xarray").DataArray(X)
+    model = KMeans(3, init=X[:3]).fit(rows.chunk(chunks) if chunks else rows)
+    assert isinstance(model.labels_, da.Array if chunks else np.ndarray)
+    assert_array_equal(model.labels_, KMeans(3, init=X[:3]).fit(X).labels_)

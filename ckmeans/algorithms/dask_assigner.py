@@ -13,6 +13,8 @@ from ckmeans.metrics import Space
 from ckmeans.points import Points
 from ckmeans.points.partitions import Partitions
 
+_REORDERING = 1e-12  # How much, for its size, a sum may owe to the order of its terms.
+
 
 class Setting(NamedTuple):
     """What every partition must agree on."""
@@ -42,7 +44,7 @@ class DaskAssigner(Assigner):
     def __init__(self, partitions: Partitions, setting: Setting, local: Points, k: int) -> None:
         """`local` is any rows of the embedded width, whose pool serves the work on the totals."""
         self.partitions, self.setting, self.space = partitions, setting, setting.space
-        self._pool = local.pool
+        self._pool, self._d = local.pool, local.d
         self._totals = means.ClusterSums(local.source, k, setting.anchor)
         self._centers = np.empty(0)
 
@@ -50,10 +52,21 @@ class DaskAssigner(Assigner):
         if np.array_equal(centers, self._centers):
             return 0
         table = np.sum(self.partitions.map(_totals, self.setting, centers), axis=0)
-        # Equal labels give equal bits; and equal totals, whatever the labels, give equal centres.
-        moved = not (len(self._centers) and np.array_equal(table, self._totals.table))
+        moved = not (len(self._centers) and self._repeats(table))
         self._totals.table[:], self._centers = table, centers.copy()
         return int(moved)
+
+    def _repeats(self, table: Floats) -> bool:
+        """Say whether the totals are those of the last pass, and so give the same centres.
+
+        Equal labels give equal bits, unless a shuffle has changed the order of the additions.
+        """
+        if not self.partitions.is_shuffled:
+            return np.array_equal(table, self._totals.table)
+        d, change = self._d, np.abs(table - self._totals.table)
+        allowed = _REORDERING * np.abs(table)
+        allowed[:, :d] = allowed[:, :d].max(axis=1, keepdims=True)  # One sum may nearly cancel.
+        return bool((change <= allowed).all())
 
     def update(self, centers: Floats) -> tuple[Floats, int, float]:
         return self._totals.means(self._pool, centers, self.space.spherical)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,47 +14,22 @@ from ckmeans.algorithms.sampling import coreset, plain_sample, search_size
 from ckmeans.algorithms.seeding import Seeder, plusplus
 from ckmeans.arrays import Floats
 from ckmeans.metrics import Space
-from ckmeans.points import ColumnStats, Points
+from ckmeans.points import Points
+from ckmeans.points.measured import Measured
 from ckmeans.points.partitions import Partitions
 
 _MOST_VALUES = 1 << 24  # In the coreset.
 _FEWEST_DRAWS = 32  # From each partition, however light: it may hold a small far group.
 
 
-class Measured(NamedTuple):
-    """All partitions' embedded rows, measured. `weight` is in units of `weight_unit`."""
-
-    n: int
-    weight: float
-    weight_unit: float
-    all_float32: bool
-    any_sparse: bool
-    stats: ColumnStats
-
-
 def measure(partitions: Partitions, space: Space) -> Measured | None:
     """Check and measure every row. Returns None if there are none."""
     parts = partitions.map(_measure_one, space)
-    if not parts:
-        return None
-    unit = max(part.weight_unit for part in parts) or 1.0
-    weights = np.array([part.weight * (part.weight_unit / unit) for part in parts])
-    shares, each = weights / (weights.sum() or 1.0), [part.stats for part in parts]
-    means = np.array([stats.mean for stats in each])
-    mean = shares @ means
-    spreads = [stats.variance for stats in each] + np.square(means - mean).mean(axis=1)
-    low = np.min([stats.low for stats in each], axis=0)
-    high = np.max([stats.high for stats in each], axis=0)
-    stats = ColumnStats(np.array([low, high, mean]), float(shares @ spreads))
-    n, all_float32 = sum(part.n for part in parts), all(part.all_float32 for part in parts)
-    any_sparse = any(part.any_sparse for part in parts)
-    return Measured(n, float(weights.sum()), unit, all_float32, any_sparse, stats)
+    return Measured.pooled(parts) if parts else None
 
 
 def _measure_one(given: Points, number: int, space: Space) -> Measured:
-    points = space.embed(given)
-    kind = given.dtype == np.float32, given.sparse
-    return Measured(points.n, points.total_weight(), given.weight_unit, *kind, points.stats())
+    return Measured.of(given, space.embed(given))
 
 
 def fit(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib
 import os
 from collections.abc import Iterator
@@ -16,7 +17,7 @@ from ckmeans.estimators import parameters
 from ckmeans.estimators.columns import NamedColumns
 from ckmeans.estimators.preparation import pool_for
 from ckmeans.estimators.routing import WeightRouting
-from ckmeans.exceptions import ConvergenceWarning, warn
+from ckmeans.exceptions import ConvergenceWarning, NoLabelsError, warn
 from ckmeans.metrics import Space, space_for
 from ckmeans.points import Points, as_centers, is_dask, to_points
 
@@ -24,17 +25,24 @@ from ckmeans.points import Points, as_centers, is_dask, to_points
 class CenterModel(NamedColumns, WeightRouting):
     """The base of KMeans, BisectingKMeans and MiniBatchKMeans."""
 
-    metric: Any
     max_iter: int
     max_memory: float | None
 
-    labels_: Labels
     inertia_: float
     n_iter_: int
     converged_: bool
     cluster_sizes_: Array
     cluster_weights_: Floats
     cluster_sse_: Floats
+
+    _why_no_labels: str | None = None
+
+    @functools.cached_property
+    def labels_(self) -> Labels:
+        """The training rows' clusters. A fit stores them over this property."""
+        if self._why_no_labels:
+            raise NoLabelsError(f"this model has no labels_: {self._why_no_labels}")
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute 'labels_'")
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         raise NotImplementedError
@@ -129,7 +137,8 @@ class CenterModel(NamedColumns, WeightRouting):
         self._check_fitted()
         space = space_for(self.metric)
         with pool_for(self) as pool:
-            given = to_points(X, sample_weight, pool, parameters.memory(self.max_memory))
+            memory = parameters.memory(self.max_memory)
+            given = to_points(self._arranged(X), sample_weight, pool, memory)
             self._check_columns(given.d, given.names)
             shape = max(len(self.cluster_centers_), 1), given.d  # They may have been set by hand.
             centers = as_centers(self.cluster_centers_, shape, "cluster_centers_")

@@ -11,11 +11,16 @@ import numpy as np
 from ckmeans.arrays import Array
 from ckmeans.estimators import parameters
 from ckmeans.estimators.base import Estimator
+from ckmeans.exceptions import warn
+from ckmeans.metrics import space_for
 
 _Self = TypeVar("_Self", bound="NamedColumns")
 
 
 class NamedColumns(Estimator):
+    metric: Any
+    _was_rearranged = False  # The fit put a frame's columns in another order.
+
     cluster_centers_: Array
     n_features_in_: int
     feature_names_in_: Array
@@ -25,7 +30,8 @@ class NamedColumns(Estimator):
         self._check_fitted()
         if input_features is not None:
             known = getattr(self, "feature_names_in_", input_features)
-            if list(input_features) != list(known):
+            orders = [list(known), list(known)[::-1]] if self._was_rearranged else [list(known)]
+            if list(input_features) not in orders:
                 raise ValueError("input_features is not equal to feature_names_in_")
             if len(input_features) != self.n_features_in_:
                 raise ValueError(
@@ -60,8 +66,18 @@ class NamedColumns(Estimator):
         if names is not None:
             self.feature_names_in_ = names
 
+    def _arranged(self, X: Any) -> Any:
+        """Return new rows, with a frame's columns in the metric's order."""
+        return space_for(self.metric).arrange(X, getattr(self, "feature_names_in_", None))
+
     def _check_columns(self, width: int, names: Array | None) -> None:
         known = getattr(self, "feature_names_in_", None)
+        if names is None and self._was_rearranged:
+            warn(
+                "X has no column names, so it is read as latitude, then longitude. The fit was "
+                "given longitude first: pass a data frame to have the columns matched by name",
+                UserWarning,
+            )
         if known is not None and names is not None and list(known) != list(names):
             # scikit-learn's words, which its users' code may match.
             message = "The feature names should match those that were passed during fit.\n"

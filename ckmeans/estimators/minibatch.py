@@ -110,7 +110,6 @@ class MiniBatchKMeans(CenterModel):
                 stream = self._start(prepared, k)
                 self._note_columns(prepared.given.d, prepared.given.names)
             else:
-                self._check_columns(prepared.given.d, prepared.given.names)
                 prepared.rules.dtype = self.cluster_centers_.dtype.type
                 # Rounding after every batch would lose each step that is smaller than the rounding.
                 centers = self.running_centers_

@@ -102,7 +102,7 @@ def fixed_centers(value: Any, k: int, d: int, names: Array | None, rules: Rules)
         raise ValueError(
             f"fixed_centers has {shape[0]} rows, more than n_clusters={k}, which counts them too"
         )
-    own = column_names(value)
+    own = column_names(value := rules.space.arrange(value))
     if own is not None and names is not None and set(own) == set(names) and any(own != names):
         raise ValueError(f"fixed_centers must have its columns in the order of X's: {list(names)}")
     public = as_centers(value, (shape[0], d), "fixed_centers")
@@ -143,7 +143,7 @@ def seeder(
 
 def start(centers: Any, k: int, d: int, space: Space, fixed: Fixed) -> Floats:
     """Return k embedded centres from `init`'s, which may leave out the fixed ones."""
-    m = len(fixed.clusters)
+    m, centers = len(fixed.clusters), space.arrange(centers)
     if m and np.shape(centers)[:1] != (k,):
         centers = np.concatenate([fixed.public, as_centers(centers, (k - m, d), "init")])
     return fixed.pin(space.embed_centers(as_centers(centers, (k, d), "init").copy()))

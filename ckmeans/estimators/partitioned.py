@@ -14,17 +14,59 @@ from ckmeans.algorithms.problem import Run
 from ckmeans.algorithms.seeding import in_box
 from ckmeans.arrays import Array
 from ckmeans.estimators import parameters
-from ckmeans.estimators.preparation import check_rows, pool_for, rules_for
+from ckmeans.estimators.preparation import adapt, arrange, settings_for, too_few_rows
+from ckmeans.metrics import Space
 from ckmeans.points import Points, column_names
 from ckmeans.points.convert import DEFAULT_MEMORY
-from ckmeans.points.partitions import Partitions, as_row_blocks
-from ckmeans.progress import SILENT, progress_for
+from ckmeans.points.dask_graphs import as_row_blocks, sent_once, shuffles
+from ckmeans.points.partitions import Partitions
+from ckmeans.progress import SILENT
+
+_SHUFFLED = (
+    "these Dask rows come from a shuffle (as in merge, set_index or sort_values), which orders "
+    "them anew each time it runs, so a separate array of results would not line up with them. Use "
+    "frame.map_partitions(lambda part: part.assign(label=model.predict(part[columns]))), or call "
+    "frame = frame.persist() first"
+)
 
 
 def fit(model: Any, X: Any, sample_weight: Any, k: int, n_init: int, refinement: Refinement) -> Run:
-    rules, init = rules_for(model, np.float64), model.init
+    with settings_for(model) as (pool, rules, rng):
+        space, init = rules.space, model.init
+        _check_supported(space, init, refinement)
+        partitions = _partitions(model, arrange(model, X, rules), sample_weight)
+        if (measured := distributed.measure(partitions, space)) is None:
+            raise too_few_rows(0, k)
+        rules.dtype = np.float32 if measured.all_float32 else np.float64
+        rules.fixed = parameters.fixed_centers(
+            model.fixed_centers, k, partitions.d, partitions.names, rules
+        )
+        setting = Setting(space, rules.algorithm, adapt(rules, measured, k), measured.weight_unit)
+        box = Points(np.array([measured.stats.low, measured.stats.high]), pool, DEFAULT_MEMORY)
+        start: Any
+        if not isinstance(init, str):
+            start = parameters.start(init, k, partitions.d, space, rules.fixed)
+        elif init == "box":
+            start = lambda _, k, rng: in_box(box, space, k, rng)  # noqa: E731
+        else:
+            start = parameters.seeder(init, box, space, None, SILENT, rules.fixed)
+        assigner = DaskAssigner(partitions, setting, box, k)
+        run = distributed.fit(
+            assigner, box, measured.weight, k, start, n_init, bool(refinement), rules, rng
+        )
+    model._record(run.in_units(measured.weight_unit), None)
+    model._note_columns(partitions.d, partitions.names)
+    if partitions.is_shuffled:
+        del model.labels_
+        model._why_no_labels = _SHUFFLED
+    else:  # The graph holds the centres itself, so that it outlives the client.
+        model.labels_ = _mapped(partitions.array, _light(model), "predict", np.empty(0, np.int32))
+    return run
+
+
+def _check_supported(space: Space, init: Any, refinement: Refinement) -> None:
     for refused, feature in [
-        (not rules.space.has_means, f"the {rules.space.name} metric"),
+        (not space.has_means, f"the {space.name} metric"),
         (refinement == "thorough", "refine='thorough'"),
         (callable(init), "a function as init"),
     ]:
@@ -32,37 +74,6 @@ def fit(model: Any, X: Any, sample_weight: Any, k: int, n_init: int, refinement:
             raise ValueError(
                 f"{feature} needs all rows in one process, so Dask input cannot use it"
             )
-    partitions = _partitions(model, X, sample_weight)
-    rng = parameters.generator(model.random_state)
-    with pool_for(model) as pool, progress_for(model.verbose) as rules.progress:
-        measured = distributed.measure(partitions, rules.space)
-        check_rows(measured.n if measured else 0, k, measured is not None and measured.weight > 0)
-        assert measured is not None
-        stats = measured.stats
-        stats.check_scale()
-        rules.dtype = np.float32 if measured.all_float32 else np.float64
-        rules.fixed = parameters.fixed_centers(
-            model.fixed_centers, k, partitions.d, partitions.names, rules
-        )
-        rules.tolerance *= stats.variance
-        box = Points(np.array([stats.low, stats.high]), pool, DEFAULT_MEMORY)
-        start: Any
-        if not isinstance(init, str):
-            start = parameters.start(init, k, partitions.d, rules.space, rules.fixed)
-        elif init == "box":
-            start = lambda _, k, rng: in_box(box, rules.space, k, rng)  # noqa: E731
-        else:
-            start = parameters.seeder(init, box, rules.space, None, SILENT, rules.fixed)
-        anchor = None if rules.space.spherical or measured.any_sparse else stats.anchor()
-        setting = Setting(rules.space, rules.algorithm, anchor, measured.weight_unit)
-        assigner = DaskAssigner(partitions, setting, box, k)
-        run = distributed.fit(
-            assigner, box, measured.weight, k, start, n_init, bool(refinement), rules, rng
-        )
-    model._record(run.in_units(measured.weight_unit), None)
-    model._note_columns(partitions.d, partitions.names)
-    model.labels_ = predict(model, X)
-    return run
 
 
 def predict(model: Any, X: Any) -> Any:
@@ -81,7 +92,7 @@ def transform(model: Any, X: Any) -> Any:
 
 
 def score(model: Any, X: Any, sample_weight: Any) -> float:
-    partitions = _partitions(model, X, sample_weight)
+    partitions = _partitions(model, model._arranged(X), sample_weight)
     model._check_columns(partitions.d, partitions.names)
     return float(sum(partitions.map(_score_one, _light(model))))
 
@@ -96,27 +107,33 @@ def _light(model: Any) -> Any:
     light = copy.copy(model)
     light.n_threads, light.init, light.random_state = model.n_threads or 1, None, None
     light.cluster_centers_ = model.cluster_centers_.copy()
-    for name in ("labels_", "tree_labels_"):
+    for name in ("labels_", "tree_labels_", "_was_rearranged"):
         vars(light).pop(name, None)
     return light
 
 
 def _lazily(model: Any, X: Any, method: str, empty: Array) -> Any:
     """Return a Dask array of a method's results, which look like `empty` for no rows."""
-    array = as_row_blocks(X)
+    array = as_row_blocks(X := model._arranged(X))
     model._check_columns(array.shape[1], column_names(X))
+    if shuffles(array):
+        raise ValueError(_SHUFFLED)
+    return _mapped(array, sent_once(_light(model)), method, empty)
+
+
+def _mapped(array: Any, model: Any, method: str, empty: Array) -> Any:
     shape = {"drop_axis": 1} if empty.ndim == 1 else {"chunks": (array.chunks[0], empty.shape[1:])}
-    return array.map_blocks(_Method(_light(model), method, empty), meta=empty, **shape)
+    return array.map_blocks(_Method(method, empty), model=model, meta=empty, **shape)
 
 
 class _Method:
-    def __init__(self, model: Any, name: str, empty: Array) -> None:
-        self.model, self.name, self.empty = model, name, empty
+    def __init__(self, name: str, empty: Array) -> None:
+        self.name, self.empty = name, empty
 
-    def __call__(self, block: Any) -> Any:
+    def __call__(self, block: Any, model: Any) -> Any:
         if block.shape[0] == 0:
             return self.empty
-        result = getattr(self.model, self.name)(block)
+        result = getattr(model, self.name)(block)
         return np.column_stack(result) if isinstance(result, tuple) else result
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from ckmeans._kernels.assign import hamerly
@@ -38,6 +40,10 @@ class Space:
         assigner = self.assigner(points, len(centers), reused=False)
         assigner.assign(centers)
         return assigner.labels
+
+    def arrange(self, X: Any, fitted_names: Array | None = None) -> Any:
+        """Return rows or centres as given, but a frame in the column order that the space needs."""
+        return X
 
     def embed(self, points: Points) -> Points:
         if points.sparse and not self.takes_sparse:

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from ckmeans._kernels.rows import unit_vectors
 from ckmeans._kernels.rows.source import Source
 from ckmeans.arrays import Array, Floats, Indices, Labels
+from ckmeans.metrics.latlon import find_lat_lon
 from ckmeans.metrics.space import Space
-from ckmeans.points import Points
+from ckmeans.points import Points, column_names
+from ckmeans.points.convert import select_columns
 from ckmeans.points.rows import SMALLEST
 from ckmeans.threads import Pool
 
@@ -86,6 +90,18 @@ class HaversineSpace(Space):
     name = "haversine"
     spherical, has_plain_means = True, False
     takes_sparse = False
+
+    def arrange(self, X: Any, fitted_names: Array | None = None) -> Any:
+        """Put latitude first. The names that a model was fitted with are already in that order."""
+        names = column_names(X)
+        if names is None or len(names) != 2 or names[0] == names[1]:
+            return X
+        swapped = [names[1], names[0]]
+        if fitted_names is None:
+            is_swapped = find_lat_lon(names) == (1, 0)
+        else:
+            is_swapped = swapped == list(fitted_names)
+        return select_columns(X, swapped) if is_swapped else X
 
     def embed(self, points: Points) -> Points:
         if super().embed(points).d != 2:

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ckmeans.estimators.centers import CenterModel
 from ckmeans.extras import require
 from ckmeans.io.columns import Floats, Indices
 from ckmeans.plot.canvas import axes_or_new, literal
+from ckmeans.points.vectors import stack_vectors
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,6 +40,7 @@ def clusters(
         names = [f"coordinate {i + 1}" for i in range(X.shape[1])]
     else:
         labels = np.asarray(model.predict(X))
+        X = model._arranged(X) if isinstance(model, CenterModel) else X
     centers = np.array(model.cluster_centers_, dtype=np.float64)
     k, width = centers.shape
     if names is None:
@@ -83,7 +86,8 @@ def _sample(labels: NDArray[Any], most: int) -> Indices:
 def _dense_rows(X: Any, rows: Indices) -> Floats:
     if hasattr(X, "tocsr"):
         return np.asarray(X.tocsr()[rows].toarray(), dtype=np.float64)
-    return np.asarray(np.asarray(X)[rows], dtype=np.float64)
+    vectors = stack_vectors(X)
+    return np.asarray(np.asarray(X if vectors is None else vectors)[rows], dtype=np.float64)
 
 
 def _as_map(ax: Axes, rows: Floats, centers: Floats) -> tuple[Floats, Floats]:

@@ -36,6 +36,10 @@ def column_names(X: Any) -> Array | None:
     return np.array(names, object) if names and all(isinstance(n, str) for n in names) else None
 
 
+def select_columns(frame: Any, names: list[str]) -> Any:
+    return frame.select(names) if hasattr(type(frame), "column_names") else frame[names]
+
+
 def to_points(X: Any, sample_weight: Any, pool: Pool, max_memory: int | None) -> Points:
     """Return X as Points. Its values are checked when first read, so that costs no extra pass."""
     names = column_names(X)
@@ -46,7 +50,7 @@ def to_points(X: Any, sample_weight: Any, pool: Pool, max_memory: int | None) ->
         values, dtype = _as_csr(X, pool), X.dtype
         size = values.data.nbytes + values.indices.nbytes
     else:
-        values = _as_numbers(X, "X", names)
+        values = as_numbers(X, "X", names)
         check_shape(values.shape, "X")
         dtype, size = values.dtype, 0 if _is_mapped(values) else values.nbytes
     points = Points(values, pool, max(size, DEFAULT_MEMORY) if max_memory is None else max_memory)
@@ -59,7 +63,7 @@ def to_points(X: Any, sample_weight: Any, pool: Pool, max_memory: int | None) ->
 
 def as_centers(centers: Any, shape: tuple[int, int], name: str) -> Floats:
     """Return centres that a caller supplied as float64. They may still be the caller's array."""
-    array = _as_numbers(centers.toarray() if is_sparse(centers) else centers, name, None)
+    array = as_numbers(centers.toarray() if is_sparse(centers) else centers, name)
     if array.shape != shape:
         raise ValueError(
             f"{name} has shape {array.shape}, but {shape[0]} clusters of {shape[1]} columns "
@@ -92,7 +96,7 @@ def check_shape(shape: tuple[int, ...], name: str) -> None:
             )
 
 
-def _as_numbers(X: Any, name: str, names: Array | None) -> Array:
+def as_numbers(X: Any, name: str, names: Array | None = None) -> Array:
     if is_instance(X, "numpy.ma", "MaskedArray"):
         X = X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan) if X.mask.any() else X.data
     kinds = list(X.dtypes) if is_instance(X, "pandas", "DataFrame") else []
@@ -157,7 +161,7 @@ def _as_csr(X: Any, pool: Pool) -> Any:
 
 def _check_weights(sample_weight: Any, n: int) -> Floats:
     """Return n finite weights that are not negative."""
-    weights = _as_numbers(sample_weight, "sample_weight", None).astype(np.float64, copy=False)
+    weights = as_numbers(sample_weight, "sample_weight").astype(np.float64, copy=False)
     if weights.ndim == 0:
         weights = np.full(n, weights)
     if weights.shape != (n,):
