@@ -12,6 +12,7 @@ from ckmeans.metrics import Metric
 
 if TYPE_CHECKING:
     from ckmeans import plot as plot
+    from ckmeans.estimators.balanced import BalancedKMeans
     from ckmeans.estimators.bisecting import BisectingKMeans
     from ckmeans.estimators.choose_k import choose_k
     from ckmeans.estimators.minibatch import MiniBatchKMeans
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "BalancedKMeans",
     "BisectingKMeans",
     "ChoiceWarning",
     "ConvergenceWarning",
@@ -43,6 +45,7 @@ __all__ = [
 ]
 
 _MODULE_OF = {
+    "BalancedKMeans": "estimators.balanced",
     "BisectingKMeans": "estimators.bisecting",
     "MiniBatchKMeans": "estimators.minibatch",
     "Segmenter": "segment.segmenter",

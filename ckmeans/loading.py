@@ -13,6 +13,7 @@ from ckmeans.estimators.consistency import check
 # The only classes that a file can ask for. Each is imported when a file does.
 _MODULE_OF_CLASS = {
     "KMeans": "estimators.kmeans",
+    "BalancedKMeans": "estimators.balanced",
     "BisectingKMeans": "estimators.bisecting",
     "MiniBatchKMeans": "estimators.minibatch",
     "Segmenter": "segment.segmenter",

@@ -10,14 +10,16 @@ import reference
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ckmeans
-from ckmeans import BisectingKMeans, KMeans, MiniBatchKMeans
+from ckmeans import BalancedKMeans, BisectingKMeans, KMeans, MiniBatchKMeans
 
 pytest.importorskip("sklearn")
 from sklearn import base, exceptions, model_selection, pipeline, preprocessing
 from sklearn.utils import estimator_checks
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-every_estimator = pytest.mark.parametrize("kind", [KMeans, BisectingKMeans, MiniBatchKMeans])
+every_estimator = pytest.mark.parametrize(
+    "kind", [KMeans, BalancedKMeans, BisectingKMeans, MiniBatchKMeans]
+)
 X = reference.blobs(300, 3, 4, spread=0.02)[0]
 FRAME = pd.DataFrame(X, columns=["a", "b", "c"], index=np.arange(300) * 2)
 

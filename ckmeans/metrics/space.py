@@ -26,6 +26,8 @@ class Space:
     has_means = True  # Gaps are squared Euclidean distances, and centres come from means.
     has_plain_means = True  # And are those means themselves, so costs are the gaps.
     spherical = False  # Centres are scaled to length 1.
+    has_arcs = False  # Costs go with the squared angles between unit vectors, not with the gaps.
+    cost_unit = 1.0  # The cost of a gap, or else of a squared angle, of 1.
     takes_sparse = True
     is_compiled = True
 

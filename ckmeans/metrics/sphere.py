@@ -26,6 +26,7 @@ class CosineSpace(Space):
     """
 
     name = "cosine"
+    cost_unit = 0.5
     spherical, has_plain_means = True, False
 
     def embed(self, points: Points) -> Points:
@@ -88,6 +89,7 @@ class HaversineSpace(Space):
     """Rows are latitude and longitude in degrees; distances are kilometres on a sphere."""
 
     name = "haversine"
+    has_arcs, cost_unit = True, EARTH_RADIUS_KM**2
     spherical, has_plain_means = True, False
     takes_sparse = False
 

@@ -1,0 +1,22 @@
+from ckmeans._kernels.assign.base import Pass
+from ckmeans._kernels.rows.source import Source
+from ckmeans.arrays import Floats, Labels
+
+class Balanced(Pass):
+    def __init__(
+        self,
+        source: Source,
+        labels: Labels,
+        prices: Floats,
+        lower: Floats,
+        upper: Floats,
+        arcs: bool,
+        whole: bool,
+    ) -> None: ...
+    @property
+    def splits(self) -> list[tuple[int, int, float]]: ...
+    @property
+    def searches(self) -> int: ...
+    @property
+    def prices(self) -> Floats: ...
+    def central_prices(self, scale: float) -> Floats: ...
