@@ -206,3 +206,30 @@ def test_centres_set_by_hand():
 def test_a_float32_frame_with_flags_stays_float32():
     frame = pd.DataFrame(X.astype(np.float32)).assign(flag=X[:, 0] > 50)
     assert KMeans(2).fit(frame).cluster_centers_.dtype == np.float32
+
+
+@pytest.mark.parametrize("name", ["bfloat16", "float8_e5m2", "float8_e4m3fn", "int4"])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
+@pytest.mark.parametrize("order", "CF")
+def test_small_types_from_other_packages_are_read_in_place(isa, name, metric, order):
+    dtype = getattr(pytest.importorskip("ml_dtypes"), name)
+    rows = (reference.blobs(700, 40, 4)[0] * 12 - 6).astype(dtype, order=order)
+    assert np.shares_memory(reference.points_of(rows).values, rows)
+    model, plain = (
+        KMeans(4, metric=metric, random_state=0).fit(X) for X in (rows, rows.astype(np.float64))
+    )
+    assert_array_equal(model.cluster_centers_, plain.cluster_centers_)
+    assert_array_equal(model.predict(rows[::-1, :]), plain.labels_[::-1])
+
+
+def test_a_small_float_that_is_not_a_number_is_named():
+    rows = X.astype(pytest.importorskip("ml_dtypes").bfloat16)
+    rows[7, 2] = np.nan
+    with pytest.raises(ValueError, match="NaN at row 7, column 2"):
+        KMeans(2).fit(rows)
+
+
+@pytest.mark.parametrize("dtype", ["V2", [("a", "i1")], "m8[s]"])
+def test_other_bytes_are_not_read_as_numbers(dtype):
+    with pytest.raises(ValueError, match="must hold real numbers"):
+        KMeans(2).fit(np.zeros((5, 2), dtype))

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 import ckmeans
-from ckmeans import BisectingKMeans, ConvergenceWarning, KMeans
+from ckmeans import BisectingKMeans, ConvergenceWarning, KMeans, MiniBatchKMeans
 
 X = reference.blobs(240, 2, 5, spread=0.06)[0] * [120, 300] - [60, 150]
 COUNTS = np.random.default_rng(0).integers(0, 4, len(X))
@@ -184,3 +184,27 @@ def test_refinement_ends_when_gaps_underflow():
     places = [[0, 0], [0, 1e-3], [10, 10]]
     model = KMeans(2, metric="haversine", random_state=0).fit(places, None, [1, 1e-317, 1])
     assert sorted(model.cluster_sizes_) == [1, 2]
+
+
+@pytest.mark.filterwarnings("ignore::ckmeans.ConvergenceWarning")
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    "model",
+    [
+        KMeans(),
+        KMeans(init="random"),
+        KMeans(init="box"),
+        KMeans(refine="thorough"),
+        BisectingKMeans(refine=True),
+        MiniBatchKMeans(),
+    ],
+    ids=repr,
+)
+def test_zero_rows_never_become_centres_when_directions_run_out(model, form):
+    for seed in range(8):
+        X = np.random.default_rng(seed).integers(0, 3, (14, 2 + seed % 2)) * 0.7
+        X[:2] = 0
+        model.set_params(n_clusters=14 - seed // 4, metric="cosine", random_state=seed).fit(form(X))
+        assert_allclose(np.linalg.norm(model.cluster_centers_, axis=1), 1)
+        if not isinstance(model, MiniBatchKMeans):
+            assert model.inertia_ == pytest.approx(np.count_nonzero(~X.any(axis=1)))

@@ -57,7 +57,7 @@ def try_splits(
     gaps = space.gaps(part, centers, groups)
     targets = rng.random(count) * np.bincount(groups, part.weigh(gaps), count)
     drawn = draws.draw_each(gaps, part.weights, groups, targets)
-    halves[1::2] = part.read(np.maximum(drawn, 0))
+    halves[1::2][drawn >= 0] = part.read(np.maximum(drawn, 0))[drawn >= 0]
     if not space.has_means:  # It has no quick 2-means, so the drawn row is the proposal.
         gains = run.costs[clusters] / 2
     else:

@@ -164,7 +164,7 @@ class _Search:
         gaps = self.rules.space.gaps(points, run.centers, labels)
         while True:
             rows = draws.draw(gaps, points.weights, self.rng.random(self.k))[0]
-            rows = rows if len(rows) else np.zeros(1, np.intp)  # The gaps can underflow.
+            rows = rows if len(rows) else np.array([points.heaviest()])  # The gaps can underflow.
             turns = moves.mergers(self.rng.standard_exponential(self.k) * merges.losses**0.5)
             for row, freed in zip(rows[:8].tolist(), turns.tolist(), strict=False):
                 centers = run.centers.copy()

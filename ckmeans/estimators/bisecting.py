@@ -14,6 +14,7 @@ from ckmeans.estimators.centers import CenterModel
 from ckmeans.estimators.preparation import prepare
 from ckmeans.metrics import Space
 from ckmeans.points import Points
+from ckmeans.points.used_columns import narrowed
 
 _SMALL_FIT = 50_000  # Values times clusters, below which restarts take no noticeable time.
 
@@ -95,13 +96,15 @@ class BisectingKMeans(CenterModel):
             )
         refinement = parameters.refinement(self.refine, self.init or "")
         merge = not callable(self.init) and strategy != "largest_cluster"  # These see every row.
-        with prepare(self, X, sample_weight, k, merge, self.init or "random") as prepared:
+        init = self.init or "random"
+        with prepare(self, X, sample_weight, k, merge, init, narrow=True) as prepared:
             points, rules, rng = prepared.points, prepared.rules, prepared.rng
             n_init = 5 if points.n * points.d * k < _SMALL_FIT else None
             if self.n_init != "auto":
                 n_init = parameters.whole("n_init", self.n_init)
             starts = bisect.Starts(self.init and prepared.seeder, n_init, not callable(self.init))
-            tree = bisect.grow(points, k, strategy, starts, rules, self.tol, rng)
+            tol = self.tol * prepared.share_of_columns
+            tree = bisect.grow(points, k, strategy, starts, rules, tol, rng)
             public, costs = tree.centers[tree.leaves], tree.costs[tree.leaves]
             centers = rules.space.embed_centers(public)
             weights, sizes = tree.weights[tree.leaves], tree.sizes[tree.leaves].astype(np.float64)
@@ -116,7 +119,7 @@ class BisectingKMeans(CenterModel):
         self._note_columns(prepared.given.d, prepared.given.names)
         self.children_, self.node_centers_, self.leaf_nodes_ = (
             tree.children,
-            tree.centers,
+            prepared.widen(tree.centers),
             tree.leaves,
         )
         self.node_sse_ = tree.costs * prepared.given.weight_unit
@@ -163,9 +166,12 @@ class BisectingKMeans(CenterModel):
             counts[node] = counts[left] + counts[right]
         return counts
 
+    def _stored_centers(self) -> list[Any]:
+        return [self.cluster_centers_, *([] if self.refined_ else [self.node_centers_])]
+
     def _labels(self, points: Points, space: Space, centers: Floats) -> Labels:
         if self.refined_:
             return super()._labels(points, space, centers)
-        centers = space.embed_centers(self.node_centers_)
+        centers = space.embed_centers(narrowed(self.node_centers_, points, "node_centers_"))
         labels = bisect.descend(points, space, self.children_, centers, self.leaf_nodes_)
         return space.final_labels(points, labels)

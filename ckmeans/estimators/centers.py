@@ -20,6 +20,7 @@ from ckmeans.estimators.routing import WeightRouting
 from ckmeans.exceptions import ConvergenceWarning, NoLabelsError, warn
 from ckmeans.metrics import Space, space_for
 from ckmeans.points import Points, as_centers, is_dask, to_points
+from ckmeans.points.used_columns import narrowed, on_used_columns
 
 
 class CenterModel(NamedColumns, WeightRouting):
@@ -140,9 +141,15 @@ class CenterModel(NamedColumns, WeightRouting):
             memory = parameters.memory(self.max_memory)
             given = to_points(self._arranged(X), sample_weight, pool, memory)
             self._check_columns(given.d, given.names)
-            shape = max(len(self.cluster_centers_), 1), given.d  # They may have been set by hand.
-            centers = as_centers(self.cluster_centers_, shape, "cluster_centers_")
-            yield given, space.embed(given), space, space.embed_centers(centers)
+            k = max(len(self.cluster_centers_), 1)  # They may have been set by hand.
+            rows = on_used_columns(given, k, self._stored_centers())
+            centers = narrowed(self.cluster_centers_, rows, "cluster_centers_")
+            centers = as_centers(centers, (k, rows.d), "cluster_centers_")
+            yield given, space.embed(rows), space, space.embed_centers(centers)
+
+    def _stored_centers(self) -> list[Any]:
+        """Return every fitted array of centres that new rows may be compared with."""
+        return [self.cluster_centers_]
 
     def _record(self, run: Run, labels: Any) -> None:
         self.cluster_centers_, self.labels_, self.inertia_ = run.public, labels, run.cost

@@ -92,7 +92,7 @@ class KMeans(CenterModel):
 
             run = partitioned.fit(self, X, sample_weight, k, n_init, refinement)
         else:
-            with prepare(self, X, sample_weight, k) as prepared:
+            with prepare(self, X, sample_weight, k, narrow=True) as prepared:
                 found = flat.fit(
                     prepared.points,
                     k,

@@ -15,6 +15,7 @@ from ckmeans.arrays import Floats, Labels
 from ckmeans.estimators import parameters
 from ckmeans.estimators.centers import CenterModel
 from ckmeans.estimators.preparation import PreparedFit, prepare
+from ckmeans.points.used_columns import narrowed
 
 _FULL_PASSES = 3
 
@@ -86,7 +87,7 @@ class MiniBatchKMeans(CenterModel):
         """Learn centres from random batches, then polish them in three passes over all rows."""
         k = parameters.whole("n_clusters", self.n_clusters)
         patience = parameters.whole_or_none("max_no_improvement", self.max_no_improvement, 0)
-        with prepare(self, X, sample_weight, k, merge=False) as prepared:
+        with prepare(self, X, sample_weight, k, merge=False, narrow=True) as prepared:
             size = min(parameters.whole("batch_size", self.batch_size), prepared.points.n)
             stream = self._start(prepared, k)
             converged = minibatch.learn(
@@ -105,16 +106,18 @@ class MiniBatchKMeans(CenterModel):
         """Learn from one more batch. The first must have at least `n_clusters` rows."""
         k = parameters.whole("n_clusters", self.n_clusters)
         is_first = not self.__sklearn_is_fitted__()
-        with prepare(self, X, sample_weight, k if is_first else 0, merge=False) as prepared:
+        to_seed = k if is_first else 0
+        with prepare(self, X, sample_weight, to_seed, merge=False, narrow=True) as prepared:
             if is_first:
                 stream = self._start(prepared, k)
                 self._note_columns(prepared.given.d, prepared.given.names)
             else:
                 prepared.rules.dtype = self.cluster_centers_.dtype.type
                 # Rounding after every batch would lose each step that is smaller than the rounding.
-                centers = self.running_centers_
-                if not np.array_equal(prepared.rules.publish(centers)[0], self.cluster_centers_):
-                    centers = prepared.rules.space.embed_centers(self.cluster_centers_)
+                centers = narrowed(self.running_centers_, prepared.points, "running_centers_")
+                public = narrowed(self.cluster_centers_, prepared.points, "cluster_centers_")
+                if not np.array_equal(prepared.rules.publish(centers)[0], public):
+                    centers = prepared.rules.space.embed_centers(public)
                 stream = self._stream(prepared, centers, self.weight_seen_, self.n_steps_)
                 if isinstance(self.random_state, Integral):  # Else each batch would draw the same.
                     prepared.rng = np.random.default_rng([int(self.random_state), self.n_steps_])
@@ -134,6 +137,10 @@ class MiniBatchKMeans(CenterModel):
     def set_partial_fit_request(self, *, sample_weight: bool | str | None) -> MiniBatchKMeans:
         """As `set_fit_request`, for `partial_fit`."""
         return self._request("partial_fit", sample_weight)
+
+    def _stored_centers(self) -> list[Any]:
+        running = getattr(self, "running_centers_", self.cluster_centers_)
+        return [self.cluster_centers_, *([] if running is self.cluster_centers_ else [running])]
 
     def _start(self, prepared: PreparedFit, k: int) -> minibatch.Stream:
         n_init = parameters.starts(self.n_init, self.init, 3)
@@ -160,6 +167,9 @@ class MiniBatchKMeans(CenterModel):
     def _keep(self, prepared: PreparedFit, stream: minibatch.Stream, solution: Solution) -> None:
         self._record(*prepared.for_caller(solution))
         self.n_steps_, self.weight_seen_ = stream.n_steps, stream.weights
-        self.running_centers_ = stream.centers.copy()
+        if prepared.given.sparse and self.cluster_centers_.dtype == np.float64:
+            self.running_centers_ = self.cluster_centers_  # They are large, and not rounded.
+        else:
+            self.running_centers_ = prepared.widen(stream.centers.copy())
         if not self.compute_labels:
             del self.labels_

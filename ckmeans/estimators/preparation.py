@@ -11,21 +11,24 @@ import numpy as np
 
 from ckmeans.algorithms.problem import Rules, Solution
 from ckmeans.algorithms.seeding import Seeder
-from ckmeans.arrays import Floats
+from ckmeans.arrays import Array, Floats
 from ckmeans.estimators import parameters
 from ckmeans.metrics import space_for
 from ckmeans.points import Points, is_dask, to_points
 from ckmeans.points.measured import Measured
 from ckmeans.points.repeats import Merged, merge_repeats
+from ckmeans.points.used_columns import narrowed, on_used_columns, widened
 from ckmeans.progress import progress_for
 from ckmeans.threads import Pool
+
+_PASSES = 256  # About how often a fit goes over the columns of a centre, all centres together.
 
 
 @dataclass
 class PreparedFit:
     given: Points  # The caller's rows.
     merged: Merged | None
-    points: Points  # What the algorithms work on: the distinct rows, embedded.
+    points: Points  # What the algorithms work on: distinct rows or used columns, embedded.
     rules: Rules
     seeder: Seeder
     rng: np.random.Generator
@@ -41,8 +44,17 @@ class PreparedFit:
             costs, weights, sizes = space.cluster_costs(counted, run.centers, labels)
         if self.merged:
             labels, sizes = self.merged.spread(labels), self.merged.sizes(labels, len(costs))
-        run = run._replace(costs=costs, weights=weights, sizes=sizes)
+        run = run._replace(public=self.widen(run.public), costs=costs, weights=weights, sizes=sizes)
         return Solution(run.in_units(self.given.weight_unit), labels)
+
+    def widen(self, centers: Array) -> Array:
+        """Return centres in all of the caller's columns."""
+        return widened(centers, self.points, self.given.d)
+
+    @property
+    def share_of_columns(self) -> float:
+        """What turns a mean over the columns of `points` into one over all columns."""
+        return 1.0 if self.points.kept is None else self.points.d / self.given.d
 
 
 def pool_for(model: Any) -> Pool:
@@ -96,12 +108,18 @@ def too_few_rows(n: int, k: int) -> ValueError:
 
 @contextlib.contextmanager
 def prepare(
-    model: Any, X: Any, sample_weight: Any, k: int, merge: bool = True, init: Any = None
+    model: Any,
+    X: Any,
+    sample_weight: Any,
+    k: int,
+    merge: bool = True,
+    init: Any = None,
+    narrow: bool = False,
 ) -> Iterator[PreparedFit]:
     """Check the input and the common parameters, and hold the threads while the fit lasts.
 
     `k` is the number of centres that the rows must be able to seed, which is 0 if they add
-    to an earlier fit.
+    to an earlier fit. With `narrow`, sparse rows may lose the columns that nothing uses.
     """
     if is_dask(X):
         raise ValueError(
@@ -118,16 +136,31 @@ def prepare(
         fixed = getattr(model, "fixed_centers", None)
         rules.dtype = given.dtype
         rules.fixed = parameters.fixed_centers(fixed, k, given.d, given.names, rules)
+        rows = given
+        if narrow and not callable(init):  # A function sees all columns, and may use any.
+            rows, init = _narrow(given, init, rules, [] if k else model._stored_centers())
         seeder = parameters.seeder(
-            init, given, space, model.random_state, rules.progress, rules.fixed
+            init, rows, space, model.random_state, rules.progress, rules.fixed
         )
-        merged = merge_repeats(given, k) if merge else None
+        merged = merge_repeats(rows, k) if merge else None
         try:
-            points = space.embed(merged.points if merged else given)
+            points = space.embed(merged.points if merged else rows)
             measured = Measured.of(given, points)
         except ValueError:
             if merged:  # Fail again, so that the message names the caller's row.
                 space.embed(given).stats()
             raise
         points.anchor = adapt(rules, measured, k)
-        yield PreparedFit(given, merged, points, rules, seeder, rng)
+        prepared = PreparedFit(given, merged, points, rules, seeder, rng)
+        rules.tolerance *= prepared.share_of_columns
+        yield prepared
+
+
+def _narrow(given: Points, init: Any, rules: Rules, fitted: list[Any]) -> tuple[Points, Any]:
+    """Return the rows and `init` on the used columns, and put the fixed centres on them too."""
+    fixed, starts = rules.fixed, [] if isinstance(init, str) else [init]
+    rows = on_used_columns(given, _PASSES, [*fitted, *starts, *([fixed.public] if fixed else [])])
+    if fixed and rows is not given:
+        public = narrowed(fixed.public, rows, "fixed_centers")
+        rules.fixed = fixed._replace(centers=rules.space.embed_centers(public), public=public)
+    return rows, narrowed(init, rows, "init") if starts else init

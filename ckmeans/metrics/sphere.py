@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ckmeans._kernels.rows import unit_vectors
+from ckmeans._kernels.rows import statistics, unit_vectors
 from ckmeans._kernels.rows.source import Source
 from ckmeans.arrays import Array, Floats, Indices, Labels
 from ckmeans.metrics.latlon import find_lat_lon
@@ -14,6 +14,7 @@ from ckmeans.metrics.space import Space
 from ckmeans.points import Points, column_names
 from ckmeans.points.convert import select_columns
 from ckmeans.points.rows import SMALLEST
+from ckmeans.points.used_columns import FEWEST_COLUMNS
 from ckmeans.threads import Pool
 
 EARTH_RADIUS_KM = 6371.0088  # The mean radius of the WGS 84 ellipsoid.
@@ -49,7 +50,10 @@ class CosineSpace(Space):
 
     def embed_centers(self, centers: Array) -> Floats:
         centers = super().embed_centers(centers)
-        lengths = np.sqrt(np.einsum("ij,ij->i", centers, centers))
+        if centers.shape[1] < FEWEST_COLUMNS:
+            lengths = np.sqrt(np.einsum("ij,ij->i", centers, centers))
+        else:  # Unused columns may have been left out, which must not change a bit.
+            lengths = np.sqrt(statistics.squared_lengths(centers))
         for center in np.flatnonzero(~((lengths > 0) & (lengths < np.inf)))[:1]:
             raise ValueError(f"centre {center} has no usable direction for the cosine metric")
         unit: Floats = centers / lengths[:, None]

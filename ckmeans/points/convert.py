@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ckmeans._kernels.rows import sparse_statistics
+from ckmeans._kernels.rows import convert, sparse_statistics
 from ckmeans.arrays import Array, Floats
 from ckmeans.extras import is_instance
 from ckmeans.points.rows import Points
@@ -61,9 +61,13 @@ def to_points(X: Any, sample_weight: Any, pool: Pool, max_memory: int | None) ->
     return points
 
 
+def as_dense(centers: Any, name: str) -> Array:
+    return as_numbers(centers.toarray() if is_sparse(centers) else centers, name)
+
+
 def as_centers(centers: Any, shape: tuple[int, int], name: str) -> Floats:
     """Return centres that a caller supplied as float64. They may still be the caller's array."""
-    array = as_numbers(centers.toarray() if is_sparse(centers) else centers, name)
+    array = as_dense(centers, name)
     if array.shape != shape:
         raise ValueError(
             f"{name} has shape {array.shape}, but {shape[0]} clusters of {shape[1]} columns "
@@ -108,11 +112,11 @@ def as_numbers(X: Any, name: str, names: Array | None = None) -> Array:
         array = np.asarray(X)
     except ValueError as error:
         raise ValueError(f"the rows of {name} differ in length: {error}") from None
-    if array.dtype.kind in "biuf":
+    if convert.can_read(array.dtype):
         return array
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {name} must hold real numbers")
-    if array.dtype.kind not in "OUST":
+    if array.dtype.kind not in "OUST" and not np.can_cast(array.dtype, np.float64):
         raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
     try:
         return array.astype(np.float64)
@@ -148,6 +152,9 @@ def _as_csr(X: Any, pool: Pool) -> Any:
     data = np.require(X.data, np.float64, ["C", "A"])
     matrix = sys.modules["scipy.sparse"].csr_array((data, X.indices, X.indptr), shape=X.shape)
     indices = matrix.indptr, matrix.indices
+    if any(part.dtype != np.int32 for part in indices) and len(data) < 2**31:
+        matrix.check_format(full_check=True)  # Or an index could wrap into range.
+        matrix.indptr, matrix.indices = indices = tuple(part.astype(np.int32) for part in indices)
     # Vectorisers leave a row's entries unsorted, and sorting takes longer than labelling.
     is_plain = all(part.dtype == np.int32 and part.flags.carray for part in indices)
     if is_plain and sparse_statistics.are_distinct(pool, *indices, X.shape[1]):

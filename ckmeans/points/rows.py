@@ -57,6 +57,7 @@ class Points:
         self.weights: Floats | None = None
         self.weight_unit = 1.0
         self.index: Indices | None = None
+        self.kept: Indices | None = None  # The caller's columns, if unused ones were left out.
         self.factors: Floats | None = None  # One for each stored row, applied as it is read.
         self.anchor: Floats | None = None
         self.cache: dict[str, Any] = {}
@@ -176,7 +177,8 @@ class Points:
             matrix = self.values
             for at in np.flatnonzero(~(np.abs(matrix.data) <= LARGEST))[:1]:
                 row = int(np.searchsorted(matrix.indptr, at, "right")) - 1
-                return row, int(matrix.indices[at]), matrix.data[at]
+                column = matrix.indices[at] if self.kept is None else self.kept[matrix.indices[at]]
+                return row, int(column), matrix.data[at]
         else:
             whole = Points(self.values, self.pool, 0)
             for block in whole.blocks():

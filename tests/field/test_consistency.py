@@ -39,15 +39,16 @@ def test_zero_tol_stops_at_a_fixed_point():
 @both_estimators
 @pytest.mark.parametrize("unit", [1e-4, 1.0, 1e4])
 def test_default_tol_does_not_depend_on_units(name, unit):
-    """An even line has one local optimum for two clusters: its halves."""
-    X = np.linspace(0, unit, 1000)[:, None]
+    """An even line has one local optimum for two clusters: its halves.
+
+    Only the loop may find it, so the line runs through two columns and nothing is refined.
+    """
+    X = np.linspace([0, 0], [unit, unit], 1000)
+    options = {"n_clusters": 2, "init": "random", "n_init": 1, "refine": False}
     best = cost(X, [X[:500].mean(axis=0), X[500:].mean(axis=0)], np.arange(1000) // 500)
     worst = max(
         cost(X, model.cluster_centers_, model.labels_)
-        for model in (
-            getattr(lib, name)(n_clusters=2, n_init=1, random_state=seed).fit(X)
-            for seed in range(20)
-        )
+        for model in (getattr(lib, name)(**options, random_state=seed).fit(X) for seed in range(20))
     )
     assert worst / best < 1.01
 

@@ -81,37 +81,43 @@ def test_inertia_of_very_tight_groups(name):
 
 @pytest.fixture(scope="module")
 def long_float32_fit():
-    """Three million pixel intensities that take only four values."""
-    levels = np.array([0.1, 0.2, 0.8, 0.9], dtype=np.float32)
-    X = np.random.default_rng(0).choice(levels, size=(3_000_000, 1))
-    init = np.array([[0.0], [1.0]], dtype=np.float32)
+    """Three million rows, too varied to be merged into a few with weights."""
+    rng = np.random.default_rng(0)
+    X = rng.random((3_000_000, 2), dtype=np.float32) / 5 + np.float32(0.1)
+    X[::2] += np.float32(0.6)
+    init = np.array([[0, 0], [1, 1]], dtype=np.float32)
     return X, lib.KMeans(n_clusters=2, init=init, n_init=1, max_iter=5).fit(X)
 
 
 def test_float32_centers_over_many_rows(long_float32_fit):
     X, model = long_float32_fit
     expected = group_means(X, (X[:, 0] > 0.5).astype(int))
-    assert_centers_match(model.cluster_centers_, expected, atol=1e-5)
+    assert_centers_match(model.cluster_centers_, expected, atol=np.spacing(np.float32(0.8)))
 
 
 def test_float32_inertia_over_many_rows(long_float32_fit):
     X, model = long_float32_fit
     expected = cost(X, model.cluster_centers_, model.labels_)
-    assert model.inertia_ == pytest.approx(expected, rel=1e-4)
+    assert model.inertia_ == pytest.approx(expected, rel=1e-10)
 
 
 @both_estimators
 @pytest.mark.parametrize(
     "dtype, exponent",
-    [("float32", 70), ("float32", -90), ("float64", 520), ("float64", -560)],
+    [("float32", 70), ("float32", -90), ("float64", 455), ("float64", -455)],
 )
-def test_extreme_scale_is_right_or_refused(name, dtype, exponent):
-    """The values fit their type, but their squares do not."""
+def test_extreme_scale_within_the_limits_is_right(name, dtype, exponent):
+    """The squares do not fit float32. In float64 the values come close to 1e140 and 1e-140."""
     X, group = make_groups(dtype=dtype)
-    try:
-        model = careful(name, 4).fit(np.ldexp(X, exponent))
-    except ValueError:
-        return
+    model = careful(name, 4).fit(np.ldexp(X, exponent))
     assert_same_partition(model.labels_, group)
     centers = np.ldexp(model.cluster_centers_, -exponent)
     assert_centers_match(centers, group_means(X, group), atol=1e-4)
+
+
+@both_estimators
+@pytest.mark.parametrize("exponent, fault", [(520, "too large"), (-560, "too little")])
+def test_scale_past_the_limits_is_refused(name, exponent, fault):
+    """The values fit float64, but their squares do not."""
+    with pytest.raises(ValueError, match=f"{fault} to square"):
+        careful(name, 4).fit(np.ldexp(make_groups()[0], exponent))

@@ -1,12 +1,31 @@
-"""Distances from CSR rows to dense centres, and passes over such rows."""
+"""Distances from CSR rows to dense centres, and passes over such rows.
+
+A row's label depends on nothing but the row and the centres. Products only discard centres. Those
+that remain are compared as for dense rows, or past NARROW_SPARSE columns by the same terms added
+exactly and rounded once, which takes only the row's entries.
+
+With m entries, L = |x|^2, D = |x - c|^2 and unit roundoff u, the estimate L + |c|^2 - 2 x.c is off
+by at most (m + 4) u (L + |c|^2 + 2 |x| |c|). Since |c| <= |x| + sqrt(D), that is under
+(m + 4) u (6 L + 3 D). The margin (m + 32) MARGIN (L + D) is over ten times as much, which also
+covers the deciding sum's own rounding.
+"""
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
-from ..distance.all_pairs cimport BATCH, AllPairs, lowest, position_of
-from ..distance.exact cimport NARROW_SPARSE, Square, closest, set_square, sparse_distance
+from ..distance.all_pairs cimport BATCH, AllPairs, position_of
+from ..distance.exact cimport (
+    NARROW_SPARSE,
+    Square,
+    add_exactly,
+    closest,
+    d_add_exactly,
+    rounded_once,
+    set_square,
+    sparse_distance,
+)
 from ..rows.access cimport Entries, entries_of, read_row
 from ..rows.source cimport Source
 from ..runtime.buffers cimport allocate, take_scratch
@@ -34,8 +53,13 @@ from .base cimport Pass, set_label
 cnp.import_array()
 
 cdef enum:
-    SMALL_PASS = 1 << 26  # Up to this n x k x d, near ties are always settled as for dense rows.
     WIDE = 8  # Vectors of centres that are summed at once.
+
+cdef double MARGIN = 1e-14
+# A sum in two parts is off by less than TWO_PART_ERROR of its largest term. Unless it has cancelled
+# to below CANCELLED of that, the error is too small to affect its rounding.
+cdef double TWO_PART_ERROR = 1e-20
+cdef double CANCELLED = 1e-6
 
 
 cdef struct Scores:
@@ -55,9 +79,10 @@ cdef class SparsePairs(AllPairs):
     """Squared Euclidean distances from a row's stored entries alone."""
 
     cdef double* squares
+    cdef double* remainders  # What rounding took from each square.
     cdef Square* precise
     cdef double* drifts  # How far each centre has moved since the last load.
-    cdef double* partial  # Each block's part of the squares and drifts.
+    cdef double* partial  # Each block's part of the squares, remainders and drifts.
     cdef bint is_large  # The centres outgrow the second-level cache.
 
     def __init__(self, Source source not None, Py_ssize_t k):
@@ -66,9 +91,10 @@ cdef class SparsePairs(AllPairs):
             raise ValueError("expected sparse rows")
         cdef Py_ssize_t c, size = self.padded_k * sizeof(double)
         self.squares = <double*>allocate(self.memory, size)
+        self.remainders = <double*>allocate(self.memory, size, True)
         self.precise = <Square*>allocate(self.memory, k * sizeof(Square))
         self.drifts = <double*>allocate(self.memory, size)
-        self.partial = <double*>allocate(self.memory, 2 * self.blocks * size)
+        self.partial = <double*>allocate(self.memory, 3 * self.blocks * size)
         for c in range(k, self.padded_k):
             self.squares[c] = INFINITY
         self.is_large = self.rows.d * size > 1 << 20
@@ -76,40 +102,53 @@ cdef class SparsePairs(AllPairs):
 
     cdef int load(self, ThreadPool pool, const double* centers) except -1:
         cdef Py_ssize_t c, block
+        cdef const double* partial
+        cdef double high, low, drift
         AllPairs.load(self, pool, centers)
         for c in range(self.k):
-            self.squares[c] = self.drifts[c] = 0
+            high = low = drift = 0
             for block in range(self.blocks):
-                self.squares[c] += self.partial[2 * block * self.padded_k + c]
-                self.drifts[c] += self.partial[(2 * block + 1) * self.padded_k + c]
-            self.drifts[c] = sqrt(self.drifts[c]) * 1.000001
+                partial = self.partial + 3 * block * self.padded_k + c
+                add_exactly(&high, &low, partial[0])
+                low += partial[self.padded_k]
+                drift += partial[2 * self.padded_k]
+            self.squares[c] = self.remainders[c] = 0
+            if high < INFINITY:
+                add_exactly(&self.squares[c], &self.remainders[c], high)
+                add_exactly(&self.squares[c], &self.remainders[c], low)
+            else:
+                self.squares[c] = INFINITY
+            self.drifts[c] = sqrt(drift) * 1.000001
             set_square(&self.precise[c], self.squares[c])
         return 0
 
     cdef void work(self, Block block, char* scratch) noexcept nogil:
-        cdef Py_ssize_t j, v, c, d = self.rows.d, first
-        cdef double* partial = self.partial + 2 * block.index * self.padded_k
+        cdef Py_ssize_t j, v, c, d = self.rows.d, width = self.padded_k, first
+        cdef double* partial = self.partial + 3 * block.index * width
         cdef double[64 * HALF] strip
         cdef double* out
-        cdef vd new, step, squares, steps
-        memset(partial, 0, 2 * self.padded_k * sizeof(double))
+        cdef double* sums
+        cdef vd new, step, high, low, steps
+        memset(partial, 0, 3 * width * sizeof(double))
         for first in range(block.start, block.stop, 64):
-            for v in range(self.padded_k // HALF):
+            for v in range(width // HALF):
                 for c in range(HALF):
                     for j in range(min(block.stop - first, 64)):
                         strip[j * HALF + c] = self.centers[
                             min(v * HALF + c, self.k - 1) * d + first + j
                         ]
-                squares = steps = d_splat(0)
+                sums = partial + v * HALF
+                high, low, steps = d_load(sums), d_load(sums + width), d_load(sums + 2 * width)
                 for j in range(min(block.stop - first, 64)):
-                    out = self.columns + (first + j) * self.padded_k + v * HALF
+                    out = self.columns + (first + j) * width + v * HALF
                     new = d_load(&strip[j * HALF])
                     step = d_sub(new, d_load(out))
-                    squares, steps = d_add(squares, d_mul(new, new)), d_fma(step, step, steps)
+                    steps = d_fma(step, step, steps)
+                    d_add_exactly(&high, &low, d_mul(new, new))
                     d_store(out, new)
-                out = partial + v * HALF
-                d_store(out, d_add(squares, d_load(out)))
-                d_store(out + self.padded_k, d_add(steps, d_load(out + self.padded_k)))
+                d_store(sums, high)
+                d_store(sums + width, low)
+                d_store(sums + 2 * width, steps)
 
     cdef inline void score(
         self, Py_ssize_t i, Py_ssize_t soon, double* out, Scores* scores
@@ -167,6 +206,19 @@ cdef class SparsePairs(AllPairs):
                     &self.rows, i, self.centers + c * self.rows.d, &self.precise[c], buffer
                 )
 
+    cdef void measure(self, Py_ssize_t i, Py_ssize_t first, double* out) noexcept nogil:
+        """Write the distances, rounded once, to the vector of centres that starts at `first`."""
+        cdef Entries row = entries_of(&self.rows, i)
+        cdef vd high = d_load(self.squares + first), low = d_load(self.remainders + first)
+        cdef vd center, gap
+        cdef Py_ssize_t j
+        for j in range(row.count):  # Exchange the column's term of |c|^2 for that of |x - c|^2.
+            center = d_load(self.columns + row.columns[j] * self.padded_k + first)
+            gap = d_sub(d_splat(row.values[j]), center)
+            d_add_exactly(&high, &low, d_mul(center, d_sub(d_splat(0), center)))
+            d_add_exactly(&high, &low, d_mul(gap, gap))
+        d_store(out + first, d_add(high, low))
+
     cdef double* fill(self, Py_ssize_t start, Py_ssize_t count, char* scratch) noexcept nogil:
         cdef double* buffer = <double*>take_scratch(&scratch, self.rows.d * sizeof(double))
         cdef double* out = <double*>scratch
@@ -186,16 +238,12 @@ cdef class Hamerly(Pass):
     cdef SparsePairs pairs
     cdef double* leads  # For each row: its lead, plus its centre's drift at that time.
     cdef double* drift
-    cdef bint is_small
 
     def __init__(self, Source source not None, Py_ssize_t k):
         Pass.__init__(self, source, k)
         self.pairs = SparsePairs(source, k)
         self.cut(self.rows.n, self.pairs.row_cycles, 256, 16)
         self.scratch_size = self.pairs.fill_scratch + 4 * k + 8 * self.block_rows
-        self.is_small = (
-            self.rows.d <= NARROW_SPARSE or <double>self.rows.n * k * self.rows.d <= SMALL_PASS
-        )
         self.leads = <double*>allocate(self.memory, self.rows.n * sizeof(double))
         self.drift = <double*>allocate(self.memory, k * sizeof(double), True)
 
@@ -233,33 +281,52 @@ cdef class Hamerly(Pass):
         """Return row i's label, and note its lead."""
         cdef double least = d_least(scores.low), length = scores.length
         cdef int32_t label = position_of(least, values, self.pairs.padded_k)
-        cdef double best = least + length, second = runner_up(scores, least) + length
-        cdef double margin = 1e-11 * (entries_of(&self.rows, i).count + 32)
+        cdef double margin = MARGIN * (entries_of(&self.rows, i).count + 32)
+        cdef double best = max(least + length, 0.0), second = runner_up(scores, least) + length
+        best += margin * (length + best)  # At least the least distance.
+        second = second * (1 - margin) - margin * length  # At most any other.
         self.leads[i] = 0
-        if not best < INFINITY:
+        if not (label >= 0 and best < INFINITY):
             return -1
-        if best < 1e-4 * length:  # Too much has cancelled for the margin to hold.
-            self.pairs.complete(i, scores, buffer, values)
-            best = lowest(values, self.pairs.padded_k)
-            if not self.is_small:  # It has just taken differences.
-                return position_of(best, values, self.pairs.padded_k)
-            return self.confirm(i, values, best * (1 + margin), near, buffer)
-        best *= 1 + margin
         if second > best:
-            self.leads[i] = sqrt(second) - sqrt(best) + self.drift[label]
-        elif self.is_small or best < length / 16:  # Otherwise differences are no more accurate.
-            return self.confirm(i, values, best - length, near, buffer)
-        return label
-
-    cdef int32_t confirm(
-        self, Py_ssize_t i, const double* values, double limit, int32_t* near, double* buffer
-    ) noexcept nogil:
-        """Choose by differences among the centres whose values are within the limit."""
+            self.leads[i] = (sqrt(second) - sqrt(best) + self.drift[label]) * (1 - 1e-15)
+            return label
+        cdef double limit = best + 2 * margin * (length + best) - length
         cdef Py_ssize_t c, count = 0
         for c in range(self.k):
             near[count] = <int32_t>c
             count += values[c] <= limit
-        if count == 1:
-            return near[0]
+        if self.rows.d > NARROW_SPARSE:
+            return self.closest_wide(i, near, count, values, buffer)
         cdef const double* x = read_row(&self.rows, i, buffer)
         return closest(x, self.centers, self.rows.d, near, count, NULL)
+
+    cdef int32_t closest_wide(
+        self, Py_ssize_t i, const int32_t* near, Py_ssize_t count, double* values, double* buffer
+    ) noexcept nogil:
+        """Return the nearest of some ascending centres, the lowest on a tie."""
+        cdef Py_ssize_t at, rivals = 0, measured = 0, d = self.rows.d
+        cdef int32_t c, best = near[0]
+        cdef double largest = 0, limit
+        for at in range(count):
+            c = near[at]
+            if c >= measured:
+                self.pairs.measure(i, c // HALF * HALF, values)
+                measured = (c // HALF + 1) * HALF
+            largest = max(largest, self.pairs.squares[c])
+            best = c if values[c] < values[best] else best
+        if values[best] > CANCELLED * largest:
+            return best
+        limit = values[best] + 1e-15 * fabs(values[best]) + 2 * TWO_PART_ERROR * largest
+        for at in range(count):
+            rivals += values[near[at]] <= limit
+        if rivals == 1:
+            return best
+        cdef const double* x = read_row(&self.rows, i, buffer)
+        best = -1
+        for at in range(count):
+            c = near[at]
+            if values[c] <= limit:
+                values[c] = rounded_once(x, self.centers + c * d, d)
+                best = c if best < 0 or values[c] < values[best] else best
+        return best

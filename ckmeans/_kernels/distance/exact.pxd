@@ -160,3 +160,35 @@ cdef inline double sparse_distance(
 
 cdef inline void set_square(Square* out, double rough) noexcept nogil:
     out.rough, out.state, out.claims = rough, 0, 0
+
+
+cdef inline void d_add_exactly(vd* high, vd* low, vd value) noexcept nogil:
+    """As `add_exactly`, in each lane."""
+    cdef vd total = d_add(high[0], value)
+    cdef vd taken = d_sub(total, high[0])
+    low[0] = d_add(low[0], d_add(d_sub(high[0], d_sub(total, taken)), d_sub(value, taken)))
+    high[0] = total
+
+
+cdef inline double rounded_once(const double* x, const double* c, Py_ssize_t d) noexcept nogil:
+    """Return the squared distance (x NULL: from zero), with its terms added in about 32 digits.
+
+    So it depends neither on the order of the columns nor on those where both are zero.
+    """
+    cdef vd highs = d_splat(0), lows = highs, gap
+    cdef double[2 * HALF] lanes
+    cdef double high = 0, low = 0, value
+    cdef Py_ssize_t j
+    for j in range(d // HALF):
+        gap = d_load(c + j * HALF)
+        if x:
+            gap = d_sub(d_load(x + j * HALF), gap)
+        d_add_exactly(&highs, &lows, d_mul(gap, gap))
+    d_store(lanes, highs)
+    d_store(&lanes[HALF], lows)
+    for j in range(2 * HALF):
+        add_exactly(&high, &low, lanes[j])
+    for j in range(d // HALF * HALF, d):
+        value = (x[j] if x else 0) - c[j]
+        add_exactly(&high, &low, value * value)
+    return high + low

@@ -1,5 +1,9 @@
 """Convert stored values of any real type to float64."""
 
+import functools
+
+import numpy as np
+
 cimport numpy as cnp
 from cpython.pycapsule cimport PyCapsule_New
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
@@ -61,7 +65,24 @@ cdef void widen(
             out[j] = (from_half(<uint16_t>value) if half else <double>value) * factor
 
 
+cdef void look_up(
+    const Rows* rows, const char* start, Py_ssize_t count, double factor, own_doubles out
+) noexcept nogil:
+    cdef Py_ssize_t j, step = rows.column_step
+    cdef uint16_t bits = 0
+    if rows.itemsize == 1:
+        for j in range(count):
+            out[j] = rows.table[<uint8_t>start[j * step]] * factor
+    else:
+        for j in range(count):
+            memcpy(&bits, start + j * step, 2)
+            out[j] = rows.table[bits] * factor
+
+
 cdef Widen widener(dtype) noexcept:
+    """Return the function for one of NumPy's own real types, or else NULL."""
+    if dtype.num > cnp.NPY_FLOAT16:  # Another package's type, whose code may look like ours.
+        return NULL
     cdef str code = dtype.str[1:]
     if code == "f4":
         return <Widen>widen[float]
@@ -83,11 +104,29 @@ cdef Widen widener(dtype) noexcept:
         return <Widen>widen[int32_t]
     if code == "i8":
         return <Widen>widen[int64_t]
-    return <Widen>widen[cnp.npy_longdouble]
+    if dtype.num == cnp.NPY_LONGDOUBLE:
+        return <Widen>widen[cnp.npy_longdouble]
+    return NULL
+
+
+def can_read(dtype):
+    """Say whether this is one of NumPy's real types, or another of one or two bytes (bfloat16)."""
+    return widener(dtype) != NULL or (dtype.itemsize in (1, 2) and np.can_cast(dtype, np.float64))
 
 
 def converter(dtype):
-    """Return a capsule that holds the function for this type."""
-    if dtype.kind not in "biuf":
-        raise TypeError("expected real numbers")
-    return PyCapsule_New(<void*>widener(dtype), b"Widen", NULL)
+    """Return a capsule that holds the function for this type, and its table if it needs one."""
+    cdef Widen function = widener(dtype)
+    table = None
+    if not function:
+        if not can_read(dtype):
+            raise TypeError(f"the kernels cannot read {dtype}")
+        function, table = <Widen>look_up, _table_of(dtype)
+    return PyCapsule_New(<void*>function, b"Widen", NULL), table
+
+
+@functools.cache
+def _table_of(dtype):
+    patterns = np.arange(256 ** dtype.itemsize, dtype=f"u{dtype.itemsize}")
+    with np.errstate(invalid="ignore"):  # Some patterns are signalling NaNs.
+        return patterns.view(dtype).astype(np.float64)

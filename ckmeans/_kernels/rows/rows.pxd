@@ -15,6 +15,7 @@ cdef struct Rows:
     int kind  # NumPy's type number.
     int itemsize
     Widen widen  # Converts a run of values, column_step apart, and multiplies them.
+    const double* table  # The value of each bit pattern, for a small type that C lacks.
     bint swapped
     bint adjacent  # A row's values are native, aligned and next to each other.
     const Py_ssize_t* starts  # With `columns`, the CSR structure. NULL for dense rows.

@@ -26,9 +26,11 @@ cdef class Source:
     def __init__(self, cnp.ndarray values not None, csr=None, index=None, factors=None,
                  weights=None):
         cdef Rows* rows = &self.rows
-        self.memory = [values, csr, index, factors, weights]
+        function, table = convert.converter(values.dtype)
+        self.memory = [values, csr, index, factors, weights, table]
         rows.data = <const char*>cnp.PyArray_DATA(values)
-        rows.widen = <Widen>PyCapsule_GetPointer(convert.converter(values.dtype), b"Widen")
+        rows.widen = <Widen>PyCapsule_GetPointer(function, b"Widen")
+        rows.table = doubles(table, 0)
         rows.kind = cnp.PyArray_TYPE(values)
         rows.itemsize = cnp.PyArray_ITEMSIZE(values)
         if csr is None:

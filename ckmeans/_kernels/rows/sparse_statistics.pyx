@@ -1,19 +1,26 @@
-"""Single passes over the stored entries of CSR rows."""
+"""Single passes over the stored entries of CSR rows, and over the columns of their centres."""
 
 import numpy as np
 
 cimport numpy as cnp
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from ..runtime.buffers cimport allocate, doubles, ints
+from ..runtime.buffers cimport allocate, checked, doubles, ints
 from ..runtime.thread_pool cimport Block, Job, ThreadPool
 from .access cimport Entries, entries_of, weight_of
 from .rows cimport Rows
 from .source cimport Source
 
 cnp.import_array()
+
+cdef enum:
+    STRIP = 1024  # Columns whose bits are gathered at once.
+
+ctypedef fused word:
+    uint32_t
+    uint64_t
 
 
 cdef class IndexCheck(Job):
@@ -78,3 +85,43 @@ def columns(Source source not None, double weight):
             if counts[at] < rows.n:
                 low[at], high[at] = min(low[at], 0.0), max(high[at], 0.0)
     return result
+
+
+cdef inline void mark_strip(
+    const word* values, Py_ssize_t k, Py_ssize_t d, Py_ssize_t count, uint8_t* used
+) noexcept nogil:
+    cdef uint64_t[STRIP] bits
+    cdef Py_ssize_t c, j
+    memset(bits, 0, sizeof(bits))
+    for c in range(k):
+        for j in range(count):
+            bits[j] |= values[c * d + j]
+    for j in range(count):
+        used[j] |= bits[j] != 0
+
+
+cdef class MarkUsed(Job):
+    cdef Py_ssize_t k, d, itemsize
+    cdef const void* values
+    cdef uint8_t* used
+
+    cdef void work(self, Block block, char* scratch) noexcept nogil:
+        cdef Py_ssize_t at = block.start, count
+        while at < block.stop:
+            count = min(block.stop - at, <Py_ssize_t>STRIP)
+            if self.itemsize == 4:
+                mark_strip(<const uint32_t*>self.values + at, self.k, self.d, count, self.used + at)
+            else:
+                mark_strip(<const uint64_t*>self.values + at, self.k, self.d, count, self.used + at)
+            at += count
+
+
+def mark_used(ThreadPool pool not None, cnp.ndarray centers not None, used):
+    """Set the flag of each column in which a float32 or float64 centre has any bit set."""
+    cdef MarkUsed job = MarkUsed()
+    job.k, job.d, job.itemsize = len(centers), len(used), cnp.PyArray_ITEMSIZE(centers)
+    cdef int kind = cnp.NPY_FLOAT32 if job.itemsize == 4 else cnp.NPY_FLOAT64
+    job.values = checked(centers, kind, job.k * job.d)
+    job.used = <uint8_t*>checked(used, cnp.NPY_BOOL, job.d)
+    job.cut(job.d, 2 * job.k, 256, STRIP)
+    pool.run(job)

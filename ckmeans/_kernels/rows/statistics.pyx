@@ -6,7 +6,7 @@ cimport numpy as cnp
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t
 
-from ..distance.exact cimport Square, distance, set_square, sparse_distance, square
+from ..distance.exact cimport Square, distance, rounded_once, set_square, sparse_distance, square
 from ..runtime.buffers cimport aligned_zeros, allocate, doubles, ints
 from ..runtime.simd cimport (
     HALF,
@@ -112,6 +112,18 @@ def cluster_errors(ThreadPool pool not None, Source source not None, centers, la
     cdef Py_ssize_t k = len(centers)
     partial = errors_job(source, centers, labels, 3 * k).run(pool)
     return np.add.reduce(partial)[:3 * k].reshape(k, 3).T.copy()
+
+
+def squared_lengths(centers):
+    """Return each centre's squared length, with bits that columns of zeros cannot change."""
+    cdef Py_ssize_t c, k = len(centers), d = centers.shape[1]
+    cdef const double* values = doubles(centers, k * d)
+    squares = np.empty(k)
+    cdef double* out = doubles(squares, k)
+    with nogil:
+        for c in range(k):
+            out[c] = rounded_once(NULL, values + c * d, d)
+    return squares
 
 
 cdef class Columns(Reader):
