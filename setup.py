@@ -1,8 +1,9 @@
-"""Build each vector kernel once for every instruction set of the target processor."""
+"""Build each vector kernel for every instruction set of the target processor that changes it."""
 
 import copy
 import os
 import platform
+import re
 import sysconfig
 from pathlib import Path
 
@@ -23,21 +24,22 @@ if PLATFORM.startswith("macosx"):
     if "arm64" in TARGET and "x86_64" in TARGET:
         raise SystemExit("ckmeans has no universal build: name one architecture in ARCHFLAGS")
 
-if PLATFORM.startswith("win"):
+# Without contraction, float64 distances have the same bits on every instruction set.
+COMMON = ["-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-fno-wrapv"]
+COMMON += ["-fno-strict-aliasing", *(["-Og", "-g1"] if CHECKED else ["-O3", "-g0"])]
+AVX2 = ["-mavx2", "-mfma", "-mpopcnt"]
+AVX512 = [*AVX2, *(f"-mavx512{part}" for part in ("f", "bw", "dq", "vl", "vnni"))]
+AVX512 += ["-mprefer-vector-width=512"]
+if PLATFORM.startswith("win") and "CC" not in os.environ:  # MSVC; simd.h turns contraction off.
     COMMON, AVX2, AVX512 = ["/O2", "/fp:precise"], ["/arch:AVX2"], ["/arch:AVX512"]
-else:
-    # Without contraction, float64 distances have the same bits on every instruction set.
-    COMMON = ["-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-fno-wrapv"]
-    COMMON += ["-fno-strict-aliasing"]
-    COMMON += ["-Og", "-g1"] if CHECKED else ["-O3", "-g0"]
-    AVX2 = ["-mavx2", "-mfma", "-mpopcnt"]
-    AVX512 = [*AVX2, *(f"-mavx512{part}" for part in ("f", "bw", "dq", "vl", "vnni"))]
-    AVX512 += ["-mprefer-vector-width=512"]
 
 if "aarch64" in TARGET or "arm64" in TARGET:
-    INSTRUCTION_SETS = {"neon": []}
+    INSTRUCTION_SETS = {"neon": [], "neon_dot": ["-march=armv8.2-a+dotprod"]}
 else:
-    INSTRUCTION_SETS = {"baseline": [], "avx2": AVX2, "avx512": AVX512}
+    INSTRUCTION_SETS = {"baseline": [], "avx2": AVX2, "avx2_vnni": [*AVX2, "-DUSE_AVX_VNNI"]}
+    INSTRUCTION_SETS["avx512"] = AVX512
+# A set such as avx2_vnni changes only these names of simd.h. Other modules load from avx2.
+CHANGES = {"avx2_vnni": r"(?i)dot_(8|16)", "neon_dot": r"(?i)dot_8"}
 
 
 class BuildApart(build_ext):
@@ -79,7 +81,12 @@ def extensions():
     )
     for source, module in zip(SOURCES, translated, strict=True):
         package, _, stem = module.name.rpartition(".")
-        variants = {f"{package}.{name}.{stem}": flags for name, flags in INSTRUCTION_SETS.items()}
+        code = Path(module.sources[0]).read_text("utf-8")
+        variants = {
+            f"{package}.{name}.{stem}": flags
+            for name, flags in INSTRUCTION_SETS.items()
+            if name not in CHANGES or re.search(CHANGES[name], code)
+        }
         for name, flags in ({module.name: []} if is_built_once(source) else variants).items():
             yield Extension(
                 name,

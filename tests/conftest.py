@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from instruction_sets import using
 
+from ckmeans import threads
 from ckmeans._kernels.runtime import cpu
 
 settings.register_profile(
@@ -23,6 +24,12 @@ def data_dir():
     if not os.environ.get("CKMEANS_DATA"):
         pytest.skip("CKMEANS_DATA is not set")
     return Path(os.environ["CKMEANS_DATA"])
+
+
+@pytest.fixture
+def many_cpus(monkeypatch):
+    """Let a pool have as many threads as it is asked for, whatever this machine has."""
+    monkeypatch.setattr(threads, "usable_cpus", lambda: threads.MOST_THREADS)
 
 
 @pytest.fixture(params=cpu.supported())

@@ -1,7 +1,8 @@
 """The compiled kernels, for the fastest instruction set that this processor runs.
 
 A vector module such as `assign/scan.pyx` is built as `assign/avx2/scan` and so on. Its package
-searches the chosen set's folder, so callers import it by the name of its source.
+searches the chosen set's folder, so callers import it by the name of its source. A set such as
+`avx2_vnni` holds only the modules that it changes, and the search goes on to `avx2`.
 """
 
 from __future__ import annotations
@@ -17,14 +18,15 @@ except ImportError as error:
         "run `pip install -e .`, or start Python elsewhere to use an installed copy."
     ) from error
 
-instruction_set = os.environ.get("CKMEANS_ISA") or cpu.supported()[-1]
-if instruction_set not in cpu.supported():
+_supported = cpu.supported()
+instruction_set = os.environ.get("CKMEANS_ISA") or _supported[-1]
+if instruction_set not in _supported:
     raise ImportError(
-        f"CKMEANS_ISA is {instruction_set!r}, but this processor runs only: "
-        f"{', '.join(cpu.supported())}"
+        f"CKMEANS_ISA is {instruction_set!r}, but this processor runs only: {', '.join(_supported)}"
     )
 
 
 def with_builds(path: Sequence[str], name: str = instruction_set) -> list[str]:
-    """Return a package's search path for one instruction set. A missing build fails to import."""
-    return [path[0], os.path.join(path[0], name)]
+    """Return a package's search path for one instruction set."""
+    folders = dict.fromkeys([name, name.partition("_")[0]])
+    return [path[0], *(os.path.join(path[0], folder) for folder in folders)]

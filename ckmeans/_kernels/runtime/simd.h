@@ -1,7 +1,10 @@
-/* Vector operations and CPU detection. Compiler flags pick the instruction set.
+/* Vector operations, and what else differs between processors, compilers and systems.
+ * Compiler flags pick the instruction set.
  *
  * vf, vi and vd hold LANES floats, LANES 32-bit words and LANES / 2 doubles.
  * min(a, b) and max(a, b) return b when a is NaN. Comparisons are false for NaN.
+ * Only names that contain dot_8 or dot_16, in either case, may differ between a set and the one
+ * that it extends: setup.py looks for them to decide which modules to build again.
  */
 #ifndef CKMEANS_SIMD_H
 #define CKMEANS_SIMD_H
@@ -10,6 +13,12 @@
 
 #if defined(__x86_64__) || defined(_M_X64)
 #include <immintrin.h>
+#define IS_X86 1
+#if __GNUC__ >= 11 || __clang_major__ >= 13 || _MSC_VER >= 1930
+#define CAN_EMIT_AVX_VNNI 1
+#else
+#define CAN_EMIT_AVX_VNNI 0
+#endif
 #if defined(__AVX512F__)
 #define LANES 16
 #define V(op) _mm512_##op
@@ -34,8 +43,6 @@ typedef __m512 vf; typedef __m512i vi; typedef __m512d vd;
 #else
 #define DOT(name, op) static inline vi name(vi s, vi a, vi b) { return V(op##_epi32)(s, a, b); }
 #endif
-DOT(i_dot_8, dpbusd)
-DOT(i_dot_16, dpwssd)
 #else
 #if defined(__AVX2__)
 #define LANES 8
@@ -49,6 +56,22 @@ typedef __m256 vf; typedef __m256i vi; typedef __m256d vd;
 #define HALVES(op, a) _mm_##op(V(castps256_ps128)(a), V(extractf128_ps)(a, 1))
 #define I_HALVES(op, a) _mm_##op(V(castsi256_si128)(a), V(extracti128_si256)(a, 1))
 #define STORE_16(p, a) _mm_storeu_si128((__m128i *)(p), I_HALVES(packs_epi32, a))
+static inline void i_store_8(void *p, vi a) {
+    __m128i h = I_HALVES(packs_epi32, a);
+    _mm_storel_epi64((__m128i *)p, _mm_packs_epi16(h, h));
+}
+#if defined(USE_AVX_VNNI) && CAN_EMIT_AVX_VNNI
+#ifdef __GNUC__
+#define DOT(name, op) static inline vi name(vi s, vi a, vi b) { \
+    __asm__("%{vex%} vp" #op " %2, %1, %0" : "+x"(s) : "x"(a), "x"(b)); return s; }
+#else
+#define DOT(name, op) static inline vi name(vi s, vi a, vi b) { return V(op##_avx_epi32)(s, a, b); }
+#endif
+#else /* Two products are added in 16 bits, which hold 2 * (90 + 90) * 90. */
+#define DOT_8_PEAK 90
+#define DOT_8_BIAS 90
+#define i_dot_8(s, a, b) i_dot_16(s, V(maddubs_epi16)(a, b), V(set1_epi16)(1))
+#endif
 #else
 #define LANES 4
 #define V(op) _mm_##op
@@ -64,11 +87,11 @@ static inline vi i_where_above(vf a, vf b, vi x, vi y) {
 #define HALVES(op, a) (a)
 #define I_HALVES(op, a) (a)
 #define STORE_16(p, a) V(storel_epi64)((vi *)(p), V(packs_epi32)(a, a))
+#define i_store_8 i_store_16 /* Never reached. */
 #endif
 #define f_above(a, b) ((unsigned)V(movemask_ps)(ABOVE(ps, a, b)))
 #define d_where_above(a, b, x, y) V(or_pd)(V(and_pd)(ABOVE(pd, a, b), x), V(andnot_pd)(ABOVE(pd, a, b), y))
 #define d_above(a, b) ((unsigned)V(movemask_pd)(ABOVE(pd, a, b)))
-#define i_dot_16(s, a, b) V(add_epi32)(s, V(madd_epi16)(a, b))
 static inline void i_store_16(void *p, vi a) {
     a = V(srai_epi32)(V(slli_epi32)(a, 16), 16);
     STORE_16(p, a);
@@ -82,6 +105,14 @@ static inline int32_t i_total(vi a) {
     h = _mm_add_epi32(h, _mm_shuffle_epi32(h, 0x4e));
     return _mm_cvtsi128_si32(_mm_add_epi32(h, _mm_shuffle_epi32(h, 0xb1)));
 }
+#endif
+#ifdef DOT
+DOT(i_dot_8, dpbusd)
+DOT(i_dot_16, dpwssd)
+#define DOT_8_PEAK 127
+#define DOT_8_BIAS 128
+#else
+#define i_dot_16(s, a, b) V(add_epi32)(s, V(madd_epi16)(a, b))
 #endif
 #define F(op) V(op##_ps)
 #define D(op) V(op##_pd)
@@ -116,6 +147,8 @@ static inline int32_t i_total(vi a) {
 
 #elif defined(__aarch64__)
 #include <arm_neon.h>
+#define IS_X86 0
+#define CAN_EMIT_AVX_VNNI 0
 #define LANES 4
 typedef float32x4_t vf; typedef int32x4_t vi; typedef float64x2_t vd;
 #define F(op) v##op##q_f32
@@ -156,6 +189,16 @@ static inline vi i_dot_16(vi s, vi a, vi b) {
     int16x8_t x = vreinterpretq_s16_s32(a), y = vreinterpretq_s16_s32(b);
     return i_add(s, vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y)));
 }
+static inline void i_store_8(void *p, vi a) {
+    int8x8_t bytes = vmovn_s16(vcombine_s16(vmovn_s32(a), vdup_n_s16(0)));
+    int32_t word = vget_lane_s32(vreinterpret_s32_s8(bytes), 0);
+    memcpy(p, &word, 4);
+}
+#ifdef __ARM_FEATURE_DOTPROD
+#define i_dot_8(s, a, b) vdotq_s32(s, vreinterpretq_s8_s32(a), vreinterpretq_s8_s32(b))
+#define DOT_8_PEAK 127
+#define DOT_8_BIAS 0
+#endif
 #define cpu_relax() __asm__ volatile("isb")
 #define prefetch __builtin_prefetch
 #else
@@ -171,10 +214,16 @@ static inline vi i_dot_16(vi s, vi a, vi b) {
 #define d_sub D(sub)
 #define d_mul D(mul)
 
-#define HAS_DOT_8 (LANES == 16)
-#if !HAS_DOT_8
-#define i_dot_8 i_dot_16 /* Never reached. */
-#define i_store_8 i_store_16
+#ifdef DOT_8_PEAK
+#define HAS_DOT_8 1
+#else
+#define HAS_DOT_8 0
+#define DOT_8_PEAK 1 /* These three are never reached. */
+#define DOT_8_BIAS 0
+#define i_dot_8 i_dot_16
+#endif
+
+#if LANES < 16
 static inline void f_keep(float *p, unsigned bits, vf a) {
     float x[LANES];
     f_store(x, a);
@@ -199,30 +248,66 @@ static inline int bit_count(unsigned bits) { int n = 0; for (; bits; bits &= bit
 #define shared_add(p, x) _InterlockedExchangeAdd64(p, x)
 #define shared_swap(p, x) _InterlockedExchange64(p, x)
 #define shared_read(p) (*(volatile int64_t *)(p))
-static inline int x86_level(void) {
-    int one[4], seven[4];
-    __cpuid(one, 1);
-    __cpuidex(seven, 7, 0);
-    if ((one[2] & 0x08001000) != 0x08001000 || (_xgetbv(0) & 6) != 6 || !(seven[1] & 32)) return 0;
-    return 1 + ((_xgetbv(0) & 0xe0) == 0xe0 && (seven[1] & 0xc0030000) == 0xc0030000
-                && (seven[2] & 0x800));
-}
+#define cpuid(leaf, subleaf, out) __cpuidex((int *)(out), leaf, subleaf)
+#define saved_registers() ((unsigned)_xgetbv(0))
+#pragma fp_contract(off) /* Before Visual Studio 2022, /fp:precise allows it. */
 #else
 #define lowest_bit __builtin_ctz
 #define bit_count __builtin_popcount
 #define shared_add(p, x) __atomic_fetch_add(p, x, __ATOMIC_SEQ_CST)
 #define shared_swap(p, x) __atomic_exchange_n(p, x, __ATOMIC_SEQ_CST)
 #define shared_read(p) __atomic_load_n(p, __ATOMIC_SEQ_CST)
-static inline int x86_level(void) {
-#ifdef __x86_64__
-#define HAS __builtin_cpu_supports
-    if (!HAS("avx2") || !HAS("fma")) return 0;
-    return 1 + (HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl")
-                && HAS("avx512vnni"));
-#else
-    return -1;
+#if IS_X86
+#include <cpuid.h>
+#define cpuid(leaf, subleaf, out) __cpuid_count(leaf, subleaf, out[0], out[1], out[2], out[3])
+static inline unsigned saved_registers(void) {
+    unsigned low, high;
+    __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+#ifdef __APPLE__
+    low |= 0xe0; /* macOS turns on AVX-512's registers at their first use. */
 #endif
+    return low;
 }
+#else
+#define cpuid(leaf, subleaf, out) memset(out, 0, 16)
+#define saved_registers() 0
+#endif
+#endif
+
+#if !IS_X86 && defined(__linux__)
+#include <sys/auxv.h>
+#define has_neon_dot() ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0)
+#elif defined(__ARM_FEATURE_DOTPROD) /* The compiler's default for Apple silicon. */
+#define has_neon_dot() 1
+#else
+#define has_neon_dot() 0
+#endif
+
+#ifdef _WIN32
+__declspec(dllimport) int __stdcall SwitchToThread(void); /* windows.h would define many names. */
+#define yield_cpu SwitchToThread
+#else
+#include <sched.h>
+#define yield_cpu sched_yield
+#endif
+
+/* When no processor is idle, as while a BLAS's threads spin after a matrix product, Linux leaves a
+ * new thread queued behind its creator for milliseconds. Move it once, then give it all back. */
+#ifdef __linux__
+#include <pthread.h>
+#define current_cpu sched_getcpu
+static inline void move_to_other_cpu(unsigned long thread) {
+    cpu_set_t allowed, others;
+    int own = sched_getcpu();
+    if (own < 0 || sched_getaffinity(0, sizeof allowed, &allowed)) return;
+    others = allowed;
+    CPU_CLR(own, &others);
+    if (!pthread_setaffinity_np((pthread_t)thread, sizeof others, &others))
+        pthread_setaffinity_np((pthread_t)thread, sizeof allowed, &allowed);
+}
+#else
+#define current_cpu() (-1)
+#define move_to_other_cpu(thread) ((void)0)
 #endif
 
 #ifdef __SANITIZE_ADDRESS__
@@ -240,5 +325,8 @@ static inline int x86_level(void) {
 #if defined(__GNUC__) && !SANITIZED
 #undef CYTHON_INLINE
 #define CYTHON_INLINE inline __attribute__((always_inline))
+#elif defined(_MSC_VER)
+#undef CYTHON_INLINE
+#define CYTHON_INLINE __forceinline
 #endif
 #endif

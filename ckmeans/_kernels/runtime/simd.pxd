@@ -8,6 +8,10 @@ cdef extern from "simd.h" nogil:
         LANES
         HALF "(LANES / 2)"
         HAS_DOT_8
+        DOT_8_PEAK  # The largest size of an entry for which `i_dot_8` is exact.
+        DOT_8_BIAS  # Added to the bytes of its first factor, which x86 takes as unsigned.
+        IS_X86
+        CAN_EMIT_AVX_VNNI
         SANITIZED
 
     ctypedef double* own_doubles "double *__restrict"  # Overlaps no other argument.
@@ -64,16 +68,21 @@ cdef extern from "simd.h" nogil:
     void i_store_16(void*, vi)
     void i_store_8(void*, vi)
     vi i_dot_16(vi, vi, vi)  # Add to each word the dot product of two 16-bit pairs.
-    vi i_dot_8(vi, vi, vi)  # The same for four unsigned by four signed bytes.
+    vi i_dot_8(vi, vi, vi)  # The same for four biased by four signed bytes.
 
     int lowest_bit(unsigned)
     int bit_count(unsigned)
     void prefetch(const void*)
     void cpu_relax()
+    void yield_cpu()
+    int current_cpu()  # -1 where the system does not say.
+    void move_to_other_cpu(unsigned long thread)
     int64_t shared_add(int64_t*, int64_t)
     int64_t shared_swap(int64_t*, int64_t)
     int64_t shared_read(int64_t*)
-    int x86_level()
+    void cpuid(int leaf, int subleaf, unsigned* eax_to_edx)
+    unsigned saved_registers()  # XCR0: the register sets that the system preserves.
+    bint has_neon_dot()
     void forbid(void*, size_t)  # Make AddressSanitizer, if built in, report any use of these bytes.
     void permit(void*, size_t)
 

@@ -21,25 +21,35 @@ cdef class Job:
     cdef void work(self, Block block, char* scratch) noexcept nogil
 
 
+cdef struct Shared:  # What a pool shares with its threads. The last of them to leave frees it.
+    void* job
+    int64_t waiting  # Blocks that no thread has taken.
+    int64_t unfinished
+    int64_t closed
+    int64_t caller_cpu
+    int64_t references
+    int size
+    Worker* workers
+
+
 cdef struct Worker:
+    Shared* shared
     int64_t asleep
     PyThread_type_lock wakeup
     char* scratch
+    Py_ssize_t scratch_size
 
 
 cdef class ThreadPool:
     cdef readonly int size
-    cdef int started
-    cdef double cycles_alone
-    cdef Worker* workers
-    cdef list memory
-    cdef Py_ssize_t scratch_size
-    cdef void* job
-    cdef int64_t waiting  # Blocks that no thread has taken.
-    cdef int64_t unfinished
-    cdef int64_t closed
+    cdef readonly int started
+    cdef int limit  # `size`, until the pool is closed or a thread fails to start.
+    cdef double cycles  # Of the jobs so far that could be shared.
+    cdef Shared* shared
+    cdef list memory  # Each worker's scratch space.
 
     cdef int run(self, Job job) except -1
+    cdef void start_thread(self) noexcept
+    cdef int provide_scratch(self, int index, Py_ssize_t size) except -1
+    cdef int run_observed(self, Job job) except -1
     cdef int share(self, Job job) except -1
-    cdef bint take_block(self, int worker) noexcept nogil
-    cdef void wake(self) noexcept nogil

@@ -16,6 +16,8 @@ from ..rows.access cimport address, is_plain, prefetch_bytes, prefetch_row, read
 from ..rows.rows cimport Rows
 from ..runtime.buffers cimport allocate, checked, take_scratch
 from ..runtime.simd cimport (
+    DOT_8_BIAS,
+    DOT_8_PEAK,
     HAS_DOT_8,
     LANES,
     bit_count,
@@ -70,7 +72,7 @@ cdef struct CodeInfo:
     float square  # Of the code.
     float step
     float residual  # Zero until the row is encoded.
-    int32_t offset  # Undoes the 128 that makes a centre's bytes unsigned.
+    int32_t offset  # Added to a product, it undoes the bias of a centre's bytes.
 
 
 cdef struct Norms:  # The first three fields of CodeInfo, for many centres.
@@ -226,7 +228,7 @@ cdef inline void encode(
         info.residual = INFINITY
         return
     cdef float step = max(
-        f_greatest(f_max(peak[0], peak[1])) / (127 if int8 else 32767),
+        f_greatest(f_max(peak[0], peak[1])) / (<int>DOT_8_PEAK if int8 else 32767),
         length / (MAX_CODE_LENGTH - sqrtf(<float>d)),
     )
     cdef vf inverse = f_splat(1 / step)
@@ -244,7 +246,7 @@ cdef inline void encode(
                 i_store_8(<char*>out + at, q)
             else:
                 i_store_16(<char*>out + 2 * at, q)
-    info.step, info.offset = step, -128 * i_total(q_total)
+    info.step, info.offset = step, <int32_t>(<unsigned>-i_total(q_total) * <unsigned>DOT_8_BIAS)
     info.residual = (
         sqrtf(f_total(f_add(total[0], total[1]))) * quantizer.grow
         + INPUT_ROUNDING * length + RESIDUAL_FLOOR
@@ -258,15 +260,15 @@ cdef inline void encode_center(
     cdef int32_t* codes = quantizer.center_codes + c * quantizer.center_words
     cdef int32_t* panel = quantizer.panels + c // LANES * LANES * quantizer.words + c % LANES
     cdef CodeInfo info
-    cdef Py_ssize_t j
+    cdef Py_ssize_t j, words = quantizer.words
     shift(quantizer.rows, center, batch.shifted)
     encode(quantizer, batch.shifted, codes, &info)
     quantizer.norms.square[c] = info.square if info.residual < INFINITY else INFINITY
     quantizer.norms.step[c], quantizer.norms.residual[c] = info.step, info.residual
     if quantizer.int8:  # The padding stays zero, so reading past a row's end adds nothing.
-        for j in range(quantizer.words):
-            codes[j] ^= <int32_t>0x80808080u
-    for j in range(quantizer.words):
+        for j in range(4 * words):
+            (<unsigned char*>codes)[j] += DOT_8_BIAS
+    for j in range(words):
         panel[j * LANES] = codes[j]
 
 
