@@ -1,4 +1,4 @@
-"""Races ``ckmeans segment`` against a pandas and scikit-learn script, and times a small ``fit``.
+"""Races ``ckmeans segment`` against a pandas and scikit-learn script, and times small jobs.
 
 Run ``python -m benchmarks.table_race``. Each contender is a whole process, imports included.
 """
@@ -19,7 +19,7 @@ ANSWER_COUNTS = [2, 2, 3, 4, 5, 6, 8, 12]  # With the numbers and an identifier:
 
 
 def write_table(path: str, n_rows: int) -> None:
-    """Generate K overlapping groups, with 2% of the cells missing in every third column."""
+    """Generate K equal, overlapping groups, with 2% of the cells missing in every third column."""
     import numpy as np
     import pandas as pd
 
@@ -50,16 +50,12 @@ def segment_with_scikit_learn(path: str) -> None:
     frame = pd.read_csv(path).drop(columns="id")
     numbers, text = frame.select_dtypes("number"), frame.select_dtypes(exclude="number")
     scaled = np.nan_to_num(StandardScaler().fit_transform(numbers), copy=False)
-    encoder = OneHotEncoder(sparse_output=False)
-    answers = encoder.fit_transform(text)
-    # Give each text column a variance of 1, as ckmeans does, so that the SSEs can be compared.
-    stops = np.cumsum([len(categories) for categories in encoder.categories_])
-    for block in np.split(answers, stops[:-1], axis=1):
-        block /= np.sqrt(1 - np.square(block.mean(axis=0)).sum())
+    answers = OneHotEncoder(sparse_output=False).fit_transform(text)
     model = KMeans(K, random_state=0, copy_x=False).fit(np.hstack([scaled, answers]))
     means = numbers.groupby(model.labels_).mean()
     modes = text.groupby(model.labels_).agg(lambda column: column.value_counts().idxmax())
-    print(json.dumps({"sse": model.inertia_, "groups": means.join(modes).to_dict("records")}))
+    sizes = np.bincount(model.labels_).tolist()
+    print(json.dumps({"sizes": sizes, "groups": means.join(modes).to_dict("records")}))
 
 
 def _calling(function: str, *arguments: object) -> list[str]:
@@ -77,7 +73,9 @@ def _measure(arguments: list[str]) -> dict[str, float]:
     if status:
         raise SystemExit(f"python {' '.join(arguments)} failed")
     peak = usage.ru_maxrss / 2 ** (20 if sys.platform == "darwin" else 10)
-    return {"seconds": seconds, "peak_mib": peak, "sse": json.loads(output)["sse"]}
+    sizes = json.loads(output)["sizes"]
+    shares = {"smallest_share": min(sizes) / sum(sizes), "largest_share": max(sizes) / sum(sizes)}
+    return {"seconds": seconds, "peak_mib": peak, "k": len(sizes), **shares}
 
 
 def main() -> None:
@@ -90,15 +88,18 @@ def main() -> None:
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as folder:
-        table, points = f"{folder}/table.csv", f"{folder}/points.txt"
+        table, voters, points = (f"{folder}/{name}.csv" for name in ("table", "voters", "points"))
         for step in (
             _calling("write_table", table, options.rows),
             ["-m", "ckmeans", "sample", "points", points, "--rows", "200"],
+            ["-m", "ckmeans", "sample", "voters", voters],
         ):
             subprocess.run([sys.executable, *step], check=True, stdout=subprocess.DEVNULL)
         commands = {
-            "ckmeans segment": ["-m", "ckmeans", "segment", table, "-k", str(K), "--json"],
+            "ckmeans segment": ["-m", "ckmeans", "segment", table, "-k", str(K), "--json", "-q"],
             "pandas + scikit-learn": _calling("segment_with_scikit_learn", table),
+            "segment, choosing k": ["-m", "ckmeans", "segment", table, "--json", "-q"],
+            "segment, 2,000 voters": ["-m", "ckmeans", "segment", voters, "--json", "-q"],
             "ckmeans fit, 200 rows": ["-m", "ckmeans", "fit", points, "-k", "5", "--json"],
         }
         rounds = [list(map(_measure, commands.values())) for _ in range(options.repeats)]
@@ -110,10 +111,11 @@ def main() -> None:
     machine = environment.describe()
     print(f"{machine['processor']}, {machine['cpus']} CPUs; {', '.join(machine['versions'])}")
     print(f"{options.rows:,} generated rows of 20 columns, k = {K}\n")
-    print(f"{'':24}{'seconds':>9}{'peak MiB':>10}{'SSE':>14}")
+    print(f"{'':24}{'seconds':>9}{'peak MiB':>10}{'k':>4}  shares of the groups")
     for name, run in best.items():
-        print(f"{name:24}{run['seconds']:9.2f}{run['peak_mib']:10.0f}{run['sse']:14.0f}")
-    ours, theirs, _ = best.values()
+        shares = f"{run['smallest_share']:.1%} to {run['largest_share']:.1%}"
+        print(f"{name:24}{run['seconds']:9.2f}{run['peak_mib']:10.0f}{run['k']:4}  {shares}")
+    ours, theirs, *_ = best.values()
     speed, memory = theirs["seconds"] / ours["seconds"], ours["peak_mib"] / theirs["peak_mib"]
     print(f"\nsegment is {speed:.1f} times as fast, with {memory:.0%} of the memory")
     if options.save:

@@ -45,18 +45,25 @@ def shows_groups(
         data = points.holding(values, weights)
         return fit(data, k).cost / (data.stats().variance * data.d or 1)
 
-    sample -= weights @ sample
+    sample -= np.einsum("i,ij->j", weights, sample)
     trains = rng.permutation(len(sample)) % 2 == 0  # A valley must hold for rows not fitted to.
     for count in {2, 3, min(k, _MOST_ENDS)}:
         ends = fit(points.holding(sample[trains], weights[trains]), count).centers
         rows, masses = sample[~trains], weights[~trains]
         if any(_has_valley(rows, masses, *pair) for pair in itertools.combinations(ends, 2)):
             return True
-    spreads = np.linalg.svd(sample * np.sqrt(weights)[:, None], compute_uv=False)
+    spreads = _singular_values(sample * np.sqrt(weights)[:, None])
     shape = len(sample), len(spreads)
     clouds = rng.uniform(-1, 1, shape), rng.standard_normal(shape)
     margin = (0.15 + 2 / math.sqrt(len(sample))) / math.sqrt(len(spreads))
     return unexplained(sample) < (1 - margin) * min(unexplained(c * spreads) for c in clouds)
+
+
+def _singular_values(matrix: Floats) -> Floats:
+    """`einsum`, here and elsewhere, spares the fits that follow from BLAS's spinning threads."""
+    wide = matrix if len(matrix) < matrix.shape[1] else matrix.T
+    squares: Floats = np.linalg.eigvalsh(np.einsum("ij,kj->ik", wide, wide))
+    return np.sqrt(np.maximum(squares[::-1], 0))
 
 
 def _dense(points: Points) -> Floats:
@@ -74,7 +81,7 @@ def _has_valley(rows: Floats, weights: Floats, start: Floats, end: Floats) -> bo
     The shadow of a Gaussian or a box never is, beyond chance: here, three standard errors.
     """
     line = end - start
-    places = (rows - start) @ line / (line @ line or 1)
+    places = np.einsum("ij,j->i", rows - start, line) / (line @ line or 1)
     near = np.abs(places - np.array([[0.5], [0], [1]])) < 0.2
     masses, variances = near @ weights, near @ weights**2
     return bool((masses[1:] - masses[0] > 3 * np.sqrt(variances[1:] + variances[0])).all())

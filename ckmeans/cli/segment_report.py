@@ -7,8 +7,8 @@ import textwrap
 from typing import TYPE_CHECKING
 
 from ckmeans.cli.report import LONGEST_NAME, Summary, aligned, headline, totals
-from ckmeans.io.cells import count, shorten
-from ckmeans.segment.wording import stability_word, uses
+from ckmeans.io.cells import count
+from ckmeans.segment.wording import elide, stability_word, uses
 
 if TYPE_CHECKING:
     from ckmeans.segment.profile import Profile, Trait
@@ -73,22 +73,22 @@ def _other_k(model: Segmenter) -> list[str]:
 
 def _trait_cells(trait: Trait) -> list[str]:
     level, value, overall = trait.cells()
-    names = [shorten(text, LONGEST_NAME) for text in (trait.column, level)]
+    names = [elide(text, LONGEST_NAME) for text in (trait.column, level)]
     return [*names, f"{value}, against {overall} overall"]
 
 
 def _typical_row(profile: Profile) -> list[str]:
     if profile.shares(0):
-        cells = [shorten(str(answer or "-"), 26) for answer in profile.typical()]
+        cells = [elide(str(answer or "-"), 26) for answer in profile.typical()]
     else:
         cells = profile.lines()[0].texts[:-1]
-    return [shorten(profile.feature.name, LONGEST_NAME), *cells]
+    return [elide(profile.feature.name, LONGEST_NAME), *cells]
 
 
 def _profile_rows(profile: Profile) -> list[list[str]]:
-    name = shorten(profile.feature.name, LONGEST_NAME)
+    name = elide(profile.feature.name, LONGEST_NAME)
     return [
-        [name if line.answer is None else f"{name}: {shorten(line.answer, 26)}", *line.texts]
+        [name if line.answer is None else f"{name}: {elide(line.answer, 26)}", *line.texts]
         for line in profile.lines()
     ]
 

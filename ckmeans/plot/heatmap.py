@@ -9,6 +9,7 @@ import numpy as np
 
 from ckmeans.plot.canvas import axes_or_new, literal
 from ckmeans.segment.profile import Line
+from ckmeans.segment.wording import elide
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -85,17 +86,20 @@ def _lines(segmenter: Any) -> list[tuple[str, Line]]:
 
 def _title(name: str, line: Line) -> str:
     if line.answer is None:
-        return literal(name)
-    return f"{literal(name, 24)}: {literal(line.answer, 24)}"
+        return literal(elide(name, 40))
+    return literal(f"{elide(name, max(24, 44 - len(line.answer)))}: {elide(line.answer, 23)}", 50)
 
 
 def _brief(text: str) -> str:
-    """Write 78,072 as 78k, and a date without its day."""
+    """Write 78,072 as 78k, 0.362 as .36, and a date without its day."""
     if re.fullmatch(r"\d{4}-\d\d-\d\d", text):
         return text[:7]
+    if re.fullmatch(r"-?0\.\d+", text):
+        return f"{float(text):.2g}".replace("0.", ".")
     if not (thousands := text.count(",")):
         return text
-    return f"{float(text.replace(',', '')) / 1000**thousands:.3g}{'kMGTP'[thousands - 1]}"
+    value = float(text.replace(",", "")) / 1000**thousands
+    return f"{value:.{int(abs(value) < 10)}f}{'kMGTP'[thousands - 1]}"
 
 
 def _shrink(texts: list[Text], width: float, height: float) -> bool:

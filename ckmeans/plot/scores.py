@@ -37,7 +37,9 @@ def k_scores(choice: Any, ax: Axes | None = None) -> Axes:
     if criterion != "bic":
         least_top = 0.5 if criterion == "silhouette" else 1e-300  # Where clear groups begin.
         ax.set_ylim(min(1.1 * np.nanmin(values), 0), max(1.1 * np.nanmax(values), least_top))
-    ax.set(xlabel="k", ylabel=title, title=f"The {title} is best at k = {best_k}")
+    top_k = scores["k"][np.nanargmax(values)]
+    chosen = "" if top_k == best_k else f", but {best_k} was chosen"
+    ax.set(xlabel="k", ylabel=title, title=f"The {title} is best at k = {top_k}{chosen}")
     ax.locator_params(axis="x", integer=True, min_n_ticks=1)
     right = ax.twinx()
     (elbow,) = right.plot(scores["k"], scores["sse"], "--", color="0.45", lw=1, label="SSE")

@@ -15,7 +15,7 @@ from ckmeans.io.table import Table
 from ckmeans.io.values import Answers, read_answers
 from ckmeans.segment.features import Encoder, Feature, are_text
 from ckmeans.segment.numbers import CAP
-from ckmeans.segment.scales import is_non_answer
+from ckmeans.segment.scales import is_non_answer, is_refusal
 
 MOST_CATEGORIES = 52
 _BLANK_LABEL, _OTHER_LABEL = "(missing)", "(other)"
@@ -38,6 +38,7 @@ class CategoryFeature(Feature):
     labels: list[str]
     shares: list[float]
     blank: int  # The value of a blank cell, which for a box that is ticked or not is an answer.
+    non_answers: list[str]  # Further keys that the fit took as missing.
 
     @property
     def width(self) -> int:
@@ -50,7 +51,7 @@ class CategoryFeature(Feature):
     def is_sound(self) -> bool:
         size = len(self.labels)
         sizes_fit = len(self.keys) <= size == len(self.shares) and self.blank in range(size + 1)
-        is_text = are_text(self.name, *self.keys, *self.labels)
+        is_text = are_text(self.name, *self.keys, *self.labels, *self.non_answers)
         return is_text and sizes_fit and size < 255 and math.isclose(math.fsum(self.shares), 1)
 
     def read(self, table: Table, name: str) -> Array:
@@ -60,10 +61,11 @@ class CategoryFeature(Feature):
         return self.codes(answers)
 
     def _is_unseen(self, key: str) -> bool:
-        return bool(key) and key not in self.keys
+        return bool(key) and key not in self.keys + self.non_answers and not is_refusal(key)
 
     def codes(self, answers: Answers) -> Array:
         position = {key: i for i, key in enumerate(self.keys)} | {"": self.blank}
+        position |= dict.fromkeys(self.non_answers, len(self.labels))
         recode = np.array([position.get(key, len(self.keys)) for key in answers.keys], np.uint8)
         return recode[answers.codes]
 
@@ -91,7 +93,6 @@ class ScaleFeature(CategoryFeature):
 
     use: ClassVar[str] = "scale"
     steps: list[float]
-    off_scale: list[str]  # Keys that the fit took as missing.
 
     @property
     def width(self) -> int:
@@ -100,10 +101,10 @@ class ScaleFeature(CategoryFeature):
     def is_sound(self) -> bool:
         sizes_fit = len(self.keys) == len(self.labels) == len(self.steps)
         is_finite = all(map(math.isfinite, self.steps))
-        return super().is_sound() and sizes_fit and is_finite and are_text(*self.off_scale)
+        return super().is_sound() and sizes_fit and is_finite
 
     def _is_unseen(self, key: str) -> bool:
-        return super()._is_unseen(key) and key not in self.off_scale and not is_non_answer(key)
+        return super()._is_unseen(key) and not is_non_answer(key)
 
     def standardised(self, shares: Floats) -> Floats:
         """Return the steps in standard deviations, for answers given in these shares."""
@@ -120,17 +121,22 @@ def one_hot_deviation(shares: Floats) -> float:
 
 
 def learn_categories(
-    name: str, answers: Answers, weights: Floats | None, blank_is_answer: bool
+    name: str, answers: Answers, weights: Floats | None, keep_refusals: bool
 ) -> CategoryFeature:
-    totals = answer_weights(answers, weights)
-    given = np.arange(answers.keys[0] == "" and not blank_is_answer, len(totals))
+    """Where there is only one answer, as for a box to tick, a blank is the other."""
+    totals, keys = answer_weights(answers, weights), answers.keys
+    blank_is_answer = keys[0] == "" and len(keys) <= 2
+    refusals = [] if keep_refusals else [key for key in keys if is_refusal(key)]
+    if len(set(keys) - {"", *refusals}) < 2:
+        refusals = []
+    given = np.flatnonzero([(bool(key) or blank_is_answer) and key not in refusals for key in keys])
     kept = np.sort(given[np.argsort(-totals[given], kind="stable")[:MOST_CATEGORIES]])
     labels, parts = [answers.labels[i] or _BLANK_LABEL for i in kept], totals[kept]
     if len(kept) < len(given):
         labels.append(_OTHER_LABEL)
         parts = np.append(parts, totals[np.setdiff1d(given, kept)].sum())
     blank = 0 if blank_is_answer else len(labels)
-    return CategoryFeature(name, [answers.keys[i] for i in kept], labels, _shares(parts), blank)
+    return CategoryFeature(name, [keys[i] for i in kept], labels, _shares(parts), blank, refusals)
 
 
 def learn_scale(
@@ -141,7 +147,7 @@ def learn_scale(
     shares = _shares(np.array([totals.get(key, 0.0) for key in steps]))
     numbers, labels = map(list, zip(*steps.values(), strict=True))
     off_scale = [key for key in answers.keys if key and key not in steps]
-    return ScaleFeature(name, list(steps), labels, shares, len(steps), numbers, off_scale)
+    return ScaleFeature(name, list(steps), labels, shares, len(steps), off_scale, numbers)
 
 
 def answer_weights(answers: Answers, weights: Floats | None) -> Floats:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ckmeans.arrays import Array, Floats
+from ckmeans.arrays import Floats
 from ckmeans.segment.answers import CategoryFeature, ScaleFeature
+from ckmeans.segment.encoding import content_order
 from ckmeans.segment.features import Feature, Variable
 from ckmeans.segment.numbers import MOST_STEPS, NumberFeature
 from ckmeans.segment.options import OptionsFeature
@@ -18,7 +19,8 @@ from ckmeans.segment.options import OptionsFeature
 CATEGORY_IMPORTANCE = 0.7
 _MOST_COUNTED_BOXES = 4
 _FULL_CORRELATION = 0.5  # A column counts in proportion to its closest link, up to this.
-_LEAST_RELEVANCE = 0.15
+# Cutting an amount gains little, so an unrelated one can do less harm than a few-valued column.
+_LEAST_RELEVANCE, _LEAST_RELEVANCE_OF_AN_AMOUNT = 0.15, 0.33
 _SAMPLED_ROWS = 2000
 _MOST_PARTNER_COORDINATES = 256  # Keeps the work linear in the columns.
 
@@ -27,10 +29,17 @@ class Association(NamedTuple):
     importance: Floats  # The variance that each column is given.
     relevance: Floats  # The part of that which comes from its links with the others, up to 1.
     is_random: bool  # Whether the columns are as unrelated as if each had been shuffled.
+    has_amounts: bool  # Whether any column has many values.
 
 
 def associate(variables: Sequence[Variable], weights: Floats) -> Association:
     """Compare the columns on a sample of the rows that have weight."""
+    order = content_order([feature for feature, _ in variables])
+    found, back = _associate([variables[i] for i in order], weights), np.argsort(order)
+    return found._replace(importance=found.importance[back], relevance=found.relevance[back])
+
+
+def _associate(variables: Sequence[Variable], weights: Floats) -> Association:
     rows = np.flatnonzero(weights)
     if len(rows) > _SAMPLED_ROWS:
         rows = np.random.default_rng(0).choice(rows, _SAMPLED_ROWS, replace=False)
@@ -48,27 +57,26 @@ def associate(variables: Sequence[Variable], weights: Floats) -> Association:
     squares, are_related = _closest_links(parts, 1 / float(np.square(shares).sum()))
     links = np.sqrt(squares.clip(0, _FULL_CORRELATION**2))
     strength = np.bincount(owners, links) / np.bincount(owners)
-    is_weak = strength < _FULL_CORRELATION
-    has_modes = [
-        (weak or not are_related) and _has_modes(variable)
-        for variable, weak in zip(sample, is_weak, strict=True)
-    ]
+    n_values = np.array([len(np.unique(v[~f.is_missing(v)])) for f, v in sample])
+    is_amount = (n_values > MOST_STEPS) & [isinstance(f, NumberFeature) for f, _ in sample]
+    is_tested = is_amount & ((strength < _FULL_CORRELATION) | (not are_related))
+    has_modes = [i for i in np.flatnonzero(is_tested) if _has_modes(*sample[i])]
     strength[has_modes] = _FULL_CORRELATION
-    is_random = len(parts) > 1 and not are_related and not any(has_modes)
+    is_random = len(parts) > 1 and not are_related and not has_modes
     relevance = np.ones(len(sample))
     if not is_random and strength.max() > 0:
-        relevance = np.maximum(strength / strength.max(), _LEAST_RELEVANCE).round(2)
-    base = np.array([_base_importance(*variable) for variable in sample])
-    return Association(base * relevance, relevance, is_random)
+        least = np.where(is_amount, _LEAST_RELEVANCE_OF_AN_AMOUNT, _LEAST_RELEVANCE)
+        relevance = np.maximum(strength / strength.max(), least).round(2)
+    base = np.array([_base_importance(v.feature, n) for v, n in zip(sample, n_values, strict=True)])
+    return Association(base * relevance, relevance, is_random, bool(is_amount.any()))
 
 
-def _base_importance(feature: Feature, values: Array) -> float:
+def _base_importance(feature: Feature, n_values: int) -> float:
     if isinstance(feature, OptionsFeature):
         return CATEGORY_IMPORTANCE * min(feature.width, _MOST_COUNTED_BOXES)
     if isinstance(feature, CategoryFeature) and not isinstance(feature, ScaleFeature):
         return CATEGORY_IMPORTANCE
-    is_two_way = len(np.unique(values[~feature.is_missing(values)])) <= 2
-    return CATEGORY_IMPORTANCE if is_two_way else 1.0
+    return CATEGORY_IMPORTANCE if n_values <= 2 else 1.0
 
 
 def _closest_links(parts: list[Floats], n: float) -> tuple[Floats, bool]:
@@ -103,15 +111,16 @@ def _closest_links(parts: list[Floats], n: float) -> tuple[Floats, bool]:
     return squares, bool(has_strong or scores.sum() > 3 * math.sqrt(2 * n_pairs))
 
 
-def _has_modes(variable: Variable) -> bool:
-    """Say whether a column of amounts has a valley under a third as dense as both its sides."""
-    feature, values = variable
-    if not isinstance(feature, NumberFeature):
-        return False
+def _has_modes(feature: Any, values: Floats) -> bool:
+    """Say whether amounts fall in two better than evenly spread ones, or have a deep valley."""
     ascending = np.sort(feature.standardised(values[~np.isnan(values)]))
-    if np.count_nonzero(np.diff(ascending)) < MOST_STEPS:
-        return False
-    n_bins = min(max(len(ascending) // 25, 5), 20)
-    spans = np.diff(ascending[np.linspace(0, len(ascending) - 1, n_bins + 1).astype(int)])
+    n, offsets = len(ascending), ascending - ascending.mean()
+    below = np.arange(1, n)
+    gains = np.cumsum(offsets)[:-1] ** 2 * n / (below * (n - below))
+    # The best cut of an even spread removes three quarters of its variance.
+    if gains.max() > (0.75 + 0.8 / math.sqrt(n)) * np.square(offsets).sum():
+        return True
+    n_bins = min(max(n // 25, 5), 20)
+    spans = np.diff(ascending[np.linspace(0, n - 1, n_bins + 1).astype(int)])
     left, right = np.minimum.accumulate(spans), np.minimum.accumulate(spans[::-1])[::-1]
     return bool(((spans > 3 * np.maximum(left, right)) & (spans > 0.5)).any())

@@ -31,7 +31,7 @@ def migrate(model: Any) -> None:
 def _profile(old: SimpleNamespace, summary: Floats) -> Profile:
     if hasattr(old, "keys"):
         blank = old.keys.index("") if "" in old.keys else len(old.keys)
-        categories = CategoryFeature(old.name, old.keys, old.labels, old.shares, blank)
+        categories = CategoryFeature(old.name, old.keys, old.labels, old.shares, blank, [])
         return of_answers(categories, np.vstack([summary, old.shares]))
     reach = 3 * old.deviation  # The range of the values was not stored.
     numbers = NumberFeature(

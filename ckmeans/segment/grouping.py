@@ -11,8 +11,8 @@ from ckmeans.estimators import parameters
 from ckmeans.estimators.kmeans import KMeans
 from ckmeans.exceptions import ChoiceWarning, warn
 from ckmeans.io.cells import count
-from ckmeans.segment.association import associate
-from ckmeans.segment.encoding import Encoding, content_order, odd_rows
+from ckmeans.segment.association import Association, associate
+from ckmeans.segment.encoding import Encoding, odd_rows
 from ckmeans.segment.features import Variable
 from ckmeans.segment.search import candidates, review, search
 from ckmeans.segment.selection import Decision, Selection
@@ -21,10 +21,7 @@ from ckmeans.segment.wording import UNSTABLE_BELOW
 if TYPE_CHECKING:
     from ckmeans.segment.segmenter import Segmenter
 
-_CLOUD_NOTE = (
-    "The data shows no clear groups: the rows form one cloud without gaps, and these are only cuts "
-    "of it."
-)
+_CLOUD_NOTE = "The data shows no clear groups: these are only cuts of one cloud."
 _WEAK_RELEVANCE = 1 / 3
 
 
@@ -48,9 +45,10 @@ def find_groups(
         found.forming = [by_name[feature.name] for feature in earlier.features_]
     variables, columns = found.forming, [values for _, values in found.forming]
     forming, notes = _forming_weights(variables, weights, wanted)
-    encoding, relevance, is_random = _encoding(variables, forming, model.scale)
-    if earlier:
-        encoding, relevance = earlier.encoding_, np.ones(len(variables))
+    ones = np.ones(len(variables))
+    links = associate(variables, forming) if model.scale else Association(ones, ones, False, True)
+    features = [feature for feature, _ in variables]
+    encoding = earlier.encoding_ if earlier else Encoding(features, links.importance.tolist())
     # Standardised values lose nothing that matters in float32; raw ones might.
     dtype = np.float32 if model.scale else np.float64
     points = encoding.points(columns, earlier.cluster_centers_.dtype.type if earlier else dtype)
@@ -60,21 +58,23 @@ def find_groups(
     start, scores, doubts = (
         (earlier.cluster_centers_, None, [])
         if earlier
-        else search(points, forming, wanted, settings, seed)
+        else search(points, forming, wanted, settings, seed, links)
     )
     kmeans = settings.set_params(n_clusters=len(start), init=start)
     kmeans.fit(points, sample_weight=forming)
     stability, shows_groups = review(points, forming, kmeans, seed)
     _place_all_rows(kmeans, encoding, points, columns, weights)
 
-    if len(start) > 1 and (is_random or not shows_groups):
+    # Unordered answers have no shape to compare with a cloud's, so their links alone decide.
+    is_ordered = any(feature.use not in ("category", "options") for feature in encoding.features)
+    if len(start) > 1 and (links.is_random or (is_ordered and not shows_groups)):
         doubts = [_CLOUD_NOTE, *doubts]
     for doubt in doubts if scores else []:
         warn(doubt, ChoiceWarning)
     order = np.arange(len(start)) if earlier else _by_size(kmeans)
     notes += doubts + _stability_notes(stability[order])
     notes += _drift_notes(start, kmeans) if earlier else []
-    decisions = _detailed(found, relevance, earlier is not None)
+    decisions = _detailed(found, ones if earlier else links.relevance, earlier is not None)
     return Groups(encoding, kmeans, order, stability, scores, decisions, notes)
 
 
@@ -94,18 +94,6 @@ def _forming_weights(
         for reason, rows in reasons.items()
         if rows.any()
     ]
-
-
-def _encoding(
-    variables: list[Variable], weights: Floats, standardise: bool
-) -> tuple[Encoding, Floats, bool]:
-    features = [feature for feature, _ in variables]
-    if not standardise:
-        return Encoding(features, [1.0] * len(features)), np.ones(len(features)), False
-    order = content_order(features)
-    importance, relevance, is_random = associate([variables[i] for i in order], weights)
-    back = np.argsort(order)
-    return Encoding(features, importance[back].tolist()), relevance[back], is_random
 
 
 def _place_all_rows(

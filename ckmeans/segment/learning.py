@@ -23,7 +23,7 @@ from ckmeans.io.values import (
     read_answers,
     read_numbers,
 )
-from ckmeans.segment.answers import MOST_CATEGORIES, learn_categories, learn_scale
+from ckmeans.segment.answers import MOST_CATEGORIES, CategoryFeature, learn_categories, learn_scale
 from ckmeans.segment.dates import DateFeature, read_days
 from ckmeans.segment.features import Variable
 from ckmeans.segment.numbers import NumberFeature, measure
@@ -187,10 +187,7 @@ class Learner:
 
     def _scale(self, answers: Answers, steps: dict[str, tuple[float, str]]) -> Learned:
         feature = learn_scale(self.name, answers, self.weights, steps)
-        parts = [" < ".join(feature.labels)]
-        if off := [answers.labels[answers.keys.index(key)] for key in feature.off_scale]:
-            parts.append(f"{listing(off)} taken as missing")
-        return Variable(feature, feature.codes(answers)), parts
+        return _with_codes(feature, answers, [" < ".join(feature.labels)])
 
     def _options(self, answers: Answers) -> Learned | None:
         found = learn_options(self.name, answers, self.weights)
@@ -199,10 +196,9 @@ class Learner:
     def _categories(self, answers: Answers) -> Learned:
         if not self.is_forced:
             _screen_answers(answers)
-        has_blank = answers.keys[0] == ""
-        n_answers = len(answers.keys) - has_blank
-        is_box = has_blank and n_answers <= 1
-        feature = learn_categories(self.name, answers, self.weights, is_box)
+        feature = learn_categories(self.name, answers, self.weights, self.as_categories)
+        n_answers = len(set(answers.keys) - {"", *feature.non_answers})
+        is_box = "" in feature.keys
         parts = ["a box that is ticked or blank" if is_box else count(n_answers, "answer")]
         if n_answers > MOST_CATEGORIES:
             parts.append(f"all but the {MOST_CATEGORIES} commonest pooled")
@@ -210,7 +206,13 @@ class Learner:
             spelling, label = answers.merged[0]
             more = " and the like" if len(answers.merged) > 1 else ""
             parts.append(f"{quote(spelling)} read as {quote(label)}{more}")
-        return Variable(feature, feature.codes(answers)), parts
+        return _with_codes(feature, answers, parts)
+
+
+def _with_codes(feature: CategoryFeature, answers: Answers, parts: list[str]) -> Learned:
+    if labels := [answers.labels[answers.keys.index(key)] for key in feature.non_answers]:
+        parts = [*parts, f"{listing(labels)} taken as missing"]
+    return Variable(feature, feature.codes(answers)), parts
 
 
 def _examples(labels: Sequence[str]) -> list[str]:

@@ -20,7 +20,7 @@ CAP = 3.0  # Standard deviations.
 MOST_STEPS = 12  # A column with no more values than this is a rating or a code, not an amount.
 _LEAST_SKEW = 1.0
 _SAMPLED_ROWS = 20_000
-# A value is wild if it lies this many times the span of the middle 95% beyond that span.
+# A value is wild if it lies this many times the span of the middle 93% beyond that span.
 _WILD_SPANS = 2.0
 
 
@@ -164,7 +164,7 @@ def _log_unit(values: Floats, weights: Floats) -> float:
 
 def _fences(ascending: Floats, weights: Floats) -> Floats:
     """Return the bounds beyond which values are wild. Few rows may have up to three such."""
-    tail = min(max(0.025, 3.5 / len(ascending)), 0.1)
+    tail = min(max(0.035, 3.5 / len(ascending)), 0.1)
     low, high = _quantile(ascending, weights, tail), _quantile(ascending, weights, 1 - tail)
     margin = _WILD_SPANS * (high - low) or math.inf
     return np.array([low - margin, high + margin])

@@ -144,13 +144,16 @@ class Profile(Record):
             return labels + [f"not {label}" for label in labels], np.hstack([shares, 1 - shares])
         if not isinstance(self.feature, ScaleFeature) or len(labels) < 2:
             return labels, shares
-        runs = [run for cut in range(1, len(labels)) for run in (slice(cut, None), slice(cut))]
-        totals = np.column_stack([shares[:, run].sum(axis=1) for run in runs])
-        return [_run_name(labels[run]) for run in runs], totals
+        names, totals = [], []
+        for cut in range(1, len(labels)):
+            names += [_run_name(labels[cut:], f"{labels[cut]} or higher")]
+            names += [_run_name(labels[:cut], f"{labels[cut - 1]} or lower")]
+            totals += [shares[:, cut:].sum(axis=1), shares[:, :cut].sum(axis=1)]
+        return names, np.column_stack(totals)
 
 
-def _run_name(labels: list[str]) -> str:
-    return " or ".join(labels) if len(labels) <= 2 else f"{labels[0]} to {labels[-1]}"
+def _run_name(labels: list[str], if_long: str) -> str:
+    return " or ".join(labels) if len(labels) <= 2 else if_long
 
 
 def summarise(variable: Variable, groups: Indices, k: int, weights: Floats | None) -> Profile:

@@ -8,12 +8,17 @@ from collections.abc import Mapping, Sequence
 from ckmeans.io.cells import parse_number
 
 MOST_STEPS = 30
+_LONGEST_STEP = 200
 
-_NON_ANSWER = re.compile(
-    r"(i am |i'm |i )?(do ?n('?t|ot) know|dk|not sure|unsure|no (answer|opinion|response|idea)"
-    r"|(prefer|would rather|rather) not( to)? (say|answer)|refused?|declined?( to answer)?"
-    r"|can('?t|not) (say|choose|decide|remember)|not (applicable|asked|answered|stated)"
-    r"|does ?n('?t|ot) apply|skipped|unknown|missing|n/?a|have ?n('?t|ot) heard enough)"
+_REFUSAL = re.compile(
+    r"(i |i'd )?((prefer|would rather|rather) not( to)? (say|answer|disclose)|refus(ed?|al)"
+    r"|declined? to (answer|say|state)|no (answer|response)|not (asked|answered|stated)"
+    r"|skipped|missing|n/?a)"
+)
+_NO_VIEW = re.compile(
+    r"(i am |i'm |i )?(do ?n('?t|ot) know( enough.*)?|dk|not sure|unsure|no (opinion|idea)"
+    r"|can('?t|not) (say|choose|decide|remember)|not applicable|does ?n('?t|ot) apply|unknown"
+    r"|(have ?n('?t|ot)|did ?n('?t|ot)|do ?n('?t|ot)|never) (heard|used?|tried|try)\b.*|.*\(n/a\))"
 )
 # Answers from low to high. Those between bars are equal.
 _LISTS = [
@@ -32,13 +37,14 @@ _LISTS = [
     "average|ok|okay|acceptable|satisfactory|neutral, above average, good, very good, "
     "great, excellent, outstanding",
     "none|not at all|nothing|none at all, very little|hardly at all, not much|not very much, "
-    "a little|little|only a little|slightly|mild, some|somewhat, "
+    "a little|little|only a little|slightly|small|mild, some|somewhat, "
     "moderately|moderate|a moderate amount|a fair amount, quite a bit|quite a lot, "
-    "a lot|much|very|severe, very much|a great deal, extremely|completely",
+    "a lot|much|very|large|great|severe, very much|a great deal|very great, extremely|completely",
     "definitely not|definitely no|definitely would not, probably not|probably no|probably would not"
     ", maybe|possibly|might or might not, probably|probably yes|probably would, "
     "definitely|definitely yes|definitely would",
 ]
+_FILLER = re.compile(r"^(yes|no), |^to (an? )?| extent$| or (less|more)( often)?$| \(.*\)$")
 _RANKS = [
     {answer: rank for rank, equal in enumerate(text.split(", ")) for answer in equal.split("|")}
     for text in _LISTS
@@ -58,7 +64,7 @@ _DEGREES = {
 }
 _PLAIN_DEGREE = 2.0
 _DEGREE = "|".join(sorted(_DEGREES, key=len, reverse=True))
-_GRADED = re.compile(rf"(?:({_DEGREE}) )?([a-z]+)(?: ({_DEGREE}|at all))?")
+_GRADED = re.compile(rf"(?:({_DEGREE}) )?([a-z]+(?: [a-z]+){{0,3}}?)(?: ({_DEGREE}|at all))?")
 _MIDDLE = re.compile(
     r"neutral|neither\b.*|undecided|indifferent|moderate|medium|average|mixed|middle of the road"
     r"|(about |stayed )?(the )?same|no change"
@@ -68,6 +74,7 @@ _OPPOSITES = {
     **{"low": "high", "worse": "better", "difficult": "easy", "hard": "easy", "false": "true"},
     **{"negative": "positive", "liberal": "conservative", "less": "more", "favor": "oppose"},
     "favour": "oppose",
+    "small": "large",
 }
 
 _NUMBERED = re.compile(r"\(?(-?\d+)(?:\s*[-=:.)]\s*|\s+\(?)([^\W\d].*)|(.*\D)\((-?\d+)\)")
@@ -83,13 +90,22 @@ _OPEN_END = re.compile(
 _DAYS_IN = {"minute": 1 / 1440, "hour": 1 / 24, "day": 1, "week": 7, "month": 30.4, "year": 365}
 
 
+def is_refusal(key: str) -> bool:
+    """Say whether an answer is "Prefer not to say" or the like, which is as good as a blank."""
+    return all(map(_REFUSAL.fullmatch, _alternatives(key)))
+
+
 def is_non_answer(key: str) -> bool:
-    """Say whether an answer is "Don't know" or the like, alone, numbered or in a list of such."""
+    """Say whether an answer is a refusal, or "Don't know" or the like, which no scale holds."""
+    return all(_REFUSAL.fullmatch(part) or _NO_VIEW.fullmatch(part) for part in _alternatives(key))
+
+
+def _alternatives(key: str) -> list[str]:
+    """Return the parts of an answer such as "99 - Not sure / Refused"."""
     text = _plain(key)
     if numbered := _NUMBERED.fullmatch(text):
         text = (numbered[2] or numbered[3]).strip("() ")
-    parts = [text] if text == "n/a" else re.split(r" ?/ ?| or ", text)
-    return all(_NON_ANSWER.fullmatch(part) for part in parts)
+    return re.split(r"(?<!\bn) ?/ ?| or ", text)
 
 
 def find_steps(keys: Sequence[str]) -> dict[str, float]:
@@ -97,14 +113,18 @@ def find_steps(keys: Sequence[str]) -> dict[str, float]:
     if len(keys) > MOST_STEPS:
         return {}
     texts = {key: _plain(key) for key in keys}
-    listed = [{key: rank[text] for key, text in texts.items() if text in rank} for rank in _RANKS]
-    found: list[Mapping[str, float]] = [_bands(texts), _graded(texts), *listed]
+    words = {key: _FILLER.sub("", text).replace(" per ", " a ") for key, text in texts.items()}
+    listed = [{key: rank[text] for key, text in words.items() if text in rank} for rank in _RANKS]
+    found: list[Mapping[str, float]] = [_bands(texts), _graded(words), *listed]
     steps = max([*map(_evenly, found), _numbered(texts)], key=len)
     return dict(sorted(steps.items(), key=lambda step: step[1]))
 
 
 def _plain(key: str) -> str:
-    return key.replace("_", " ").replace("\u2019", "'").replace("\u2013", "-").strip()
+    """No step is long, and the patterns are slow on prose."""
+    return (
+        key[:_LONGEST_STEP].replace("_", " ").replace("\u2019", "'").replace("\u2013", "-").strip()
+    )
 
 
 def _evenly(places: Mapping[str, float]) -> dict[str, float]:

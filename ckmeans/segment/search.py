@@ -16,13 +16,16 @@ from ckmeans.estimators import parameters
 from ckmeans.estimators.kmeans import KMeans
 from ckmeans.estimators.preparation import prepare
 from ckmeans.io.cells import count
+from ckmeans.segment.association import Association
 
 # The others favour too few groups when some columns are noise, as in any survey.
 CRITERION = "silhouette"
 _USUAL_MOST_GROUPS, _MOST_GROUPS = 8, 12  # More are hard to act on.
 _ROWS_PER_GROUP = 15
+_FEW_DIFFERENT_ROWS = 6  # Then each may be a group.
 _LEAST_SHARE, _LEAST_ROWS = 0.03, 3  # Of a group that counts as one.
 _NEAR_TIE = 0.02  # A larger k must beat a smaller one's score by this part of it.
+_LEAST_TELLING_SCORE = 0.25
 _STARTS = 8
 _SAMPLED_ROWS = 10_000
 
@@ -50,7 +53,12 @@ def candidates(wanted: Any) -> int | list[int] | None:
 
 
 def search(
-    points: Array, weights: Floats, wanted: int | list[int] | None, settings: KMeans, seed: int
+    points: Array,
+    weights: Floats,
+    wanted: int | list[int] | None,
+    settings: KMeans,
+    seed: int,
+    links: Association,
 ) -> Search:
     """Return centres to start the fit to all rows from.
 
@@ -60,8 +68,8 @@ def search(
     if isinstance(wanted, int):
         return Search(_try(points, weights, wanted, settings, seed, False)[0].run.public, None, [])
     n = int(np.count_nonzero(weights))
-    most = min(max(n // _ROWS_PER_GROUP, min(n // 5, 4), 2), _MOST_GROUPS)
-    ks = [k for k in (range(2, most + 1) if wanted is None else wanted) if k < n]
+    asked = _usual_range(points, weights, links, seed) if wanted is None else wanted
+    ks = [k for k in asked if k < n]
     if max(ks, default=0) < 2:
         raise ValueError(
             f"choosing k needs a candidate that is at least 2 and below the number of rows, {n}"
@@ -69,12 +77,16 @@ def search(
     fits: list[Solution] = []
     rows: list[dict[str, float]] = []
     for k in ks:
-        if wanted is None and k > _USUAL_MOST_GROUPS and _best(fits, rows) < len(rows) - 1:
+        if (
+            wanted is None
+            and k > _USUAL_MOST_GROUPS
+            and _best(fits, rows, links.is_random) < len(rows) - 1
+        ):
             break
         fit, scores = _try(points, weights, k, settings, seed, True)
         fits.append(fit)
         rows.append(scores)
-    best = _best(fits, rows)
+    best = _best(fits, rows, links.is_random)
     columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
     notes = choose_k.range_notes(ks[best], ks[: len(rows)], True)
     top = int(np.nanargmax(columns[CRITERION]))
@@ -96,6 +108,18 @@ def review(points: Array, weights: Floats, model: KMeans, seed: int) -> Review:
         centers, labels = model.cluster_centers_.astype(np.float64), model.labels_[rows]
         overlaps = stability(fit.points, labels, k, fit.seeder, fit.rules, rng)
         return Review(overlaps, k == 1 or shows_groups(fit.points, centers, labels, fit.rules, rng))
+
+
+def _usual_range(points: Array, weights: Floats, links: Association, seed: int) -> range:
+    """Few questions allow few different rows, and the silhouette would reward a group for each."""
+    rows = _sample(weights, 0, seed)
+    n = len({row.tobytes() for row in points[rows]})
+    if n <= min(_FEW_DIFFERENT_ROWS, len(rows) // 3):
+        return range(2, max(n, 2) + 1)
+    size = len(rows) if links.has_amounts else n
+    return range(
+        2, max(min(max(size // _ROWS_PER_GROUP, min(size // 5, 4)), n, _MOST_GROUPS), 2) + 1
+    )
 
 
 def _sample(weights: Floats, k: int, seed: int) -> Indices:
@@ -133,9 +157,11 @@ def _faults(fit: Solution) -> tuple[bool, int]:
     return int((~is_small).sum()) < 2, int(is_small.sum())
 
 
-def _best(fits: Sequence[Solution], rows: Sequence[dict[str, float]]) -> int:
+def _best(fits: Sequence[Solution], rows: Sequence[dict[str, float]], is_random: bool) -> int:
     """Return the place of the best score among the fits with the fewest faults."""
     faults = [_faults(fit) for fit in fits]
     scores = np.nan_to_num([row[CRITERION] for row in rows], nan=-1.0)
     scores[[found > min(faults) for found in faults]] = -np.inf
+    if is_random and scores.max() < _LEAST_TELLING_SCORE:  # Any lead is chance.
+        return int(np.argmax(scores > -np.inf))
     return int(np.argmax(scores >= scores.max() - _NEAR_TIE * abs(scores.max())))

@@ -21,7 +21,7 @@ from ckmeans.segment.answers import MOST_CATEGORIES
 from ckmeans.segment.features import Feature, Variable, are_text
 from ckmeans.segment.learning import Learner, UnusableError
 from ckmeans.segment.scales import is_non_answer
-from ckmeans.segment.weights import holds_weights, weights_note
+from ckmeans.segment.weights import holds_weights, looks_like_weights
 
 PROFILE, WEIGHTS, LEFT_OUT = "profile", "weights", "left out"
 _LEAST_ROWS_FOR_THREADS = 20_000
@@ -154,9 +154,14 @@ def _decide(
     if not is_named and request.weights is not None:
         if name == request.weights_name or holds_weights(table, name, request.weights):
             return None, Decision(name, WEIGHTS)
-    elif not is_named and (note := weights_note(table, name)):
-        table.notes.append(note)
-        reason = "looks like survey weights"
+    elif not is_named:
+        may_be_weights, are_weights = looks_like_weights(table, name)
+        reason = "looks like survey weights" if are_weights else reason
+        if may_be_weights:
+            table.notes.append(
+                f"Column {quote(name)} looks like survey weights, but the rows are not weighted. "
+                "If it holds them, name it with --weights or sample_weight."
+            )
     is_profile = name in request.profile
     if request.earlier and not is_profile:
         raise UnusableError("not in the earlier model")

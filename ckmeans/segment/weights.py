@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from ckmeans.arrays import Floats
-from ckmeans.io.cells import quote
 from ckmeans.io.table import Table
 from ckmeans.io.values import checked, cite, read_numbers
 from ckmeans.points import to_points
 from ckmeans.threads import Pool
 
 _WEIGHT_NAME = re.compile(r"weight|wgh?t|(^|[\W_])wts?|wts?($|[\W_\d])|^w$", re.IGNORECASE)
+_UNIT_OF_MASS = re.compile(r"[\W_](kg|g|grams?|lbs?|oz|t|tonnes?|ct)\W*$", re.IGNORECASE)
 # Names that no body or parcel goes by.
 _SURVEY_WEIGHT_NAME = re.compile(
     r"(survey|sampl(e|ing)|design|post.?strat\w*|rak\w+|rim|expansion|fnl|per|hh|^p|^d|^psp)"
@@ -50,18 +50,15 @@ def holds_weights(table: Table, name: str, weights: Floats) -> bool:
     return bool(np.ptp(weights)) and np.array_equal(read_numbers(table, name).values, weights)
 
 
-def weights_note(table: Table, name: str) -> str | None:
-    """Return a note if a column's name and values say that it holds survey weights."""
-    if not _WEIGHT_NAME.search(name):
-        return None
+def looks_like_weights(table: Table, name: str) -> tuple[bool, bool]:
+    """Say whether a column may hold survey weights, and whether it can hardly be anything else."""
+    if not _WEIGHT_NAME.search(name) or _UNIT_OF_MASS.search(name):
+        return False, False
     numbers = read_numbers(table, name)
     values = numbers.values[~np.isnan(numbers.values)]
     if numbers.distinct_words or not values.size or not 0 <= values.min() < values.max():
-        return None
-    # Weights are usually scaled to average 1, and stay near that in a part of the sample.
-    if not (0.85 <= values.mean() <= 1.15 or _SURVEY_WEIGHT_NAME.search(name)):
-        return None
-    return (
-        f"Column {quote(name)} looks like survey weights, but the rows are not weighted: "
-        "name it with --weights or sample_weight."
-    )
+        return False, False
+    # Weights are fractions that average 1, or the number of people that each row stands for.
+    has_fractions, mean = bool(np.any(values != np.rint(values))), float(values.mean())
+    is_sure = bool(_SURVEY_WEIGHT_NAME.search(name)) or (has_fractions and 0.85 <= mean <= 1.15)
+    return is_sure or (has_fractions and mean > 500), is_sure

@@ -24,9 +24,19 @@ def uses(decisions: Sequence[Any], standardised: bool) -> dict[str, dict[str, li
     """Return the columns' names, under a heading for each use and then by their details."""
     found: dict[str, dict[str, list[str]]] = {use: {} for use in _USES}
     for decision in decisions:
-        found[decision.use].setdefault(decision.detail, []).append(decision.name)
+        shared, own = decision.detail, ""
+        if decision.use == "scale":  # Many questions have the same steps, which are long to list.
+            shared, _, own = shared.partition("; ")
+        name = f"{decision.name} ({own})" if own else decision.name
+        found[decision.use].setdefault(shared, []).append(name)
     headings = _USES | ({"number": "Numbers, standardised"} if standardised else {})
     return {headings[use]: by_detail for use, by_detail in found.items() if by_detail}
+
+
+def elide(text: str, width: int) -> str:
+    """Cut out the middle, since questions and answers often differ only in how they end."""
+    tail = (width - 3) // 2
+    return text if len(text) <= width else f"{text[: width - 3 - tail]}...{text[-tail:]}"
 
 
 def stability_word(overlap: float) -> str:
