@@ -103,3 +103,25 @@ def test_the_profile_shows_means_and_dollar_signs_as_text(ax):
     assert ">pay: $1_$2^<" in drawing.getvalue()
     with pytest.raises(ValueError, match="no scores"):
         plot.k_scores(model, ax)
+
+
+def test_flat_scores_are_drawn_flat(ax):
+    with pytest.warns(UserWarning, match="no clear groups"):
+        model = Segmenter(random_state=0).fit(np.random.default_rng(0).normal(size=(300, 6)))
+    plot.k_scores(model, ax)
+    np.testing.assert_array_equal(ax.lines[0].get_ydata(), model.k_scores_["silhouette"])
+    assert ax.get_ylim() == (0, 0.5)
+
+
+@pytest.mark.parametrize("k", [3, 12])
+def test_a_crowded_profile_has_each_top_trait_and_no_overlap(k):
+    rng, groups = np.random.default_rng(0), np.minimum(np.arange(900) % 40, k - 1)
+    rows = rng.normal(3 * rng.normal(size=(k, 60))[groups]) * 10.0 ** (np.arange(60) % 9 - 2)
+    model = Segmenter(k, random_state=0).fit(rows)
+    ax = plot.profile(model, Figure(figsize=(6, 5), layout="constrained").subplots())
+    ax.figure.draw_without_rendering()
+    tops = {max(model.traits(group), key=lambda t: t.contrast).column for group in range(k)}
+    assert tops <= {label.get_text() for label in ax.get_yticklabels()}
+    boxes = [text.get_window_extent() for text in ax.texts]
+    assert len(boxes) >= 15 * k
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)

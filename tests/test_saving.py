@@ -201,3 +201,49 @@ def test_changed_bytes_are_refused_or_harmless(path, name):
         else:
             np.testing.assert_array_equal(loaded.cluster_centers_, centers)
     assert refused > 150
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_version_1_segmenter_gives_the_groups_and_descriptions_that_it_gave(path):
+    """The JSON file holds what the release that wrote the model returned."""
+    pd = pytest.importorskip("pandas")
+    then, rows = json.loads((SAVED / "survey-v1.json").read_text()), SAVED / "survey.csv"
+    load(SAVED / "survey-v1.npz").save(path)
+    for model in load(SAVED / "survey-v1.npz"), load(path):
+        labels, errors = model.assign(rows)
+        assert labels.tolist() == then["labels"]
+        np.testing.assert_allclose(errors, then["errors"], rtol=1e-6)
+        described = model.describe().reset_index(drop=True)
+        pd.testing.assert_frame_equal(described, pd.DataFrame(then["describe"]))
+        for trait, fields in zip(model.traits(0), then["traits"], strict=True):
+            assert list(vars(trait).values()) == pytest.approx(fields)
+    assert Segmenter(init=model).fit(rows).n_clusters_ == model.n_clusters_
+    model.report(path)
+    assert "simplified silhouette" in path.read_text("utf-8")
+
+
+def test_centres_alone_are_a_model(path):
+    model = KMeans(2)
+    model.cluster_centers_ = np.eye(2)
+    model.save(path)
+    assert load(path).predict([[0, 3]]).tolist() == [1]
+
+
+def test_a_subclass_with_parameters_of_its_own_is_saved_as_its_base(path):
+    class Tagged(KMeans):
+        def __init__(self, n_clusters=2, tag="a"):
+            super().__init__(n_clusters)
+            self.tag = tag
+
+    Tagged().fit(X).save(path)
+    assert (type(load(path)), load(path).n_clusters) == (KMeans, 2)
+
+
+@pytest.mark.parametrize("estimator", [*ESTIMATORS, Segmenter])
+@pytest.mark.parametrize("centers", [X[:3], X[:2, :1], X[:2] * np.nan, X[:2].tolist()])
+def test_what_could_not_be_loaded_is_not_saved(estimator, centers, path):
+    model = estimator(2, random_state=0).fit(X)
+    model.cluster_centers_ = centers
+    with pytest.raises(ValueError, match=r"cannot be saved: its .* do not fit"):
+        model.save(path)
+    assert not path.exists()

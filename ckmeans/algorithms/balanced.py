@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ckmeans._kernels.update import means
-from ckmeans.algorithms import flat
 from ckmeans.algorithms.lloyd import lloyd, solve
 from ckmeans.algorithms.packing import pack
 from ckmeans.algorithms.problem import Rules, Run, improves

@@ -95,12 +95,17 @@ class NumberFeature(Feature):
         values = values[~np.isnan(values)]
         if not values.size or not self.deviation:
             return
-        known = np.array([self.least, self.most])
-        low, high = (_transformed(known, self.log_unit) - self.center) / self.deviation
+        margins = np.array([-0.5, 0.5]) * self.deviation
+        ends = _transformed(np.array([self.least, self.most]), self.log_unit) + margins
         with np.errstate(over="ignore"):
-            places = (_transformed(values, self.log_unit) - self.center) / self.deviation
-        is_outside = np.mean((places < low - 0.5) | (places > high + 0.5)) > 0.2
-        is_squeezed = len(values) >= 20 and 0 < np.ptp(places) < (high - low) / 50
+            low, high = _restored(ends, self.log_unit)
+        if self.log_unit and self.least > 0:  # Near zero the transform is no logarithm.
+            low = max(low, self.least / 3)
+        is_outside = np.mean((values < low) | (values > high)) > 0.2
+        may_be_squeezed = (
+            self.use == "number" and len(values) >= 20
+        )  # A month of dates is no fault.
+        is_squeezed = may_be_squeezed and 0 < np.ptp(values) < (self.most - self.least) / 50
         if is_outside or is_squeezed:
             warn(
                 f"column {quote(name)} runs from {self.shown(values.min())} to "
@@ -123,7 +128,7 @@ def measure(
         unit = _log_unit(values, weights) if may_take_log else 0.0
         fences = _fences(_transformed(values, unit), weights)
         with np.errstate(over="ignore"):
-            below, above = (np.sinh(fences) * unit if unit else fences).tolist()
+            below, above = _restored(fences, unit).tolist()
         usual = _between(values, below, above)
         fields = {"cap": CAP, "log_unit": unit, "wild_below": below, "wild_above": above}
     values, weights = values[usual], weights[usual]
@@ -145,6 +150,10 @@ def _sorted_sample(values: Floats, weights: Floats | None) -> tuple[Floats, Floa
 
 def _transformed(values: Floats, log_unit: float) -> Floats:
     return np.arcsinh(values / log_unit) if log_unit else values
+
+
+def _restored(values: Floats, log_unit: float) -> Floats:
+    return np.sinh(values) * log_unit if log_unit else values
 
 
 def _log_unit(values: Floats, weights: Floats) -> float:

@@ -1,7 +1,8 @@
-"""Segmenter: encoding, its decisions, descriptions and predictions."""
+"""Segmenter: its decisions, descriptions and predictions."""
 
 import numpy as np
 import pytest
+from survey_tools import decisions, fit
 
 from ckmeans import Segmenter
 
@@ -21,14 +22,6 @@ def survey():
             "issue": np.take(["rent", "tax", "care"], TRUTH),
         }
     )
-
-
-def fit(table, k=3, **parameters):
-    return Segmenter(k, random_state=0, **parameters).fit(table)
-
-
-def decisions(model):
-    return {decision.name: (decision.use, decision.detail) for decision in model.decisions_}
 
 
 def test_chooses_k_and_numbers_groups_by_size(survey):
