@@ -96,6 +96,14 @@ def _tfidf() -> Any:
     return text.TfidfVectorizer(min_df=2, stop_words="english").fit_transform(definitions)
 
 
+def _hashed_text() -> Any:
+    """Return 6,000 documents of 12 neighbouring definitions, as words hashed into 2²⁰ columns."""
+    text = sources.pypi_module("sklearn.feature_extraction.text", "scikit-learn")
+    nouns = sources.wordnet_definitions("noun")
+    documents = [" ".join(nouns[start : start + 12]) for start in range(0, 72_000, 12)]
+    return text.HashingVectorizer(stop_words="english").transform(documents)
+
+
 BUILDERS: dict[str, Callable[[], Any]] = {
     # The headline workloads.
     "glosses": lambda: sources.embed(_nouns(40_000)),
@@ -136,8 +144,9 @@ BUILDERS: dict[str, Callable[[], Any]] = {
     "patches1536": lambda: _patches("chelsea", (16, 32, 3), 10_000),
     "shifted_fashion": _shifted_fashion,
     "tfidf": _tfidf,
+    "hashed": _hashed_text,
 }
-SPARSE = {"tfidf"}
+SPARSE = {"tfidf", "hashed"}
 
 
 def cached_file(name: str) -> Path:

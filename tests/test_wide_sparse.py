@@ -161,6 +161,8 @@ def test_kernels_over_the_centres(isa, dtype):
     expected = used | centers.any(axis=0)
     with Pool(2) as pool:
         sparse_statistics.mark_used(pool, centers + 0.0, used)
+        taken = sparse_statistics.take_columns(pool, centers, np.flatnonzero(used))
     assert_array_equal(used, expected)
+    assert_array_equal(taken, centers[:, used])
     centers = centers.astype(np.float64)
     assert statistics.squared_lengths(centers).tolist() == [math.fsum(c * c) for c in centers]

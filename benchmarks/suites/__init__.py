@@ -1,9 +1,18 @@
 """Every suite, by name."""
 
-from benchmarks.suites import headline, interfaces, metrics, quality, scale, silhouette, sweep
+from benchmarks.suites import (
+    headline,
+    interfaces,
+    metrics,
+    quality,
+    scale,
+    silhouette,
+    sweep,
+    wide_sparse,
+)
 
 SUITES = {
     name: suite
-    for module in (headline, quality, metrics, interfaces, scale, silhouette, sweep)
+    for module in (headline, quality, metrics, interfaces, scale, silhouette, sweep, wide_sparse)
     for name, suite in module.SUITES.items()
 }

@@ -31,13 +31,10 @@ def on_used_columns(points: Points, k: int, all_centers: Iterable[Any]) -> Point
     used = np.zeros(d, np.bool_)
     used[matrix.indices] = True
     for given in all_centers:
-        centers = as_dense(given, "the centres")
+        centers = _as_floats(given, "the centres")
         if centers.shape[1:] != (d,):  # The caller's own check will say so.
             return points
-        if centers.dtype in (np.float32, np.float64) and centers.flags.carray:
-            sparse_statistics.mark_used(points.pool, centers, used)
-        else:
-            used |= centers.any(axis=0)
+        sparse_statistics.mark_used(points.pool, centers, used)
     if np.count_nonzero(used) < FEWEST_COLUMNS:
         used[:FEWEST_COLUMNS] = True
     kept = np.flatnonzero(used)
@@ -55,8 +52,8 @@ def narrowed(centers: Any, points: Points, name: str) -> Any:
     """Return centres that `on_used_columns` was given, in the columns that it kept."""
     if points.kept is None:
         return centers
-    whole = as_dense(centers, name)
-    narrow = whole.take(points.kept, axis=1)
+    whole = _as_floats(centers, name)
+    narrow = sparse_statistics.take_columns(points.pool, whole, points.kept)
     if not np.isfinite(narrow).all():
         as_centers(whole, (len(whole), whole.shape[1]), name)  # It names the caller's column.
     return narrow
@@ -70,3 +67,8 @@ def widened(centers: Array, points: Points, d: int) -> Array:
     for row, center in zip(whole, centers, strict=True):  # Several times as fast as all at once.
         row[points.kept] = center
     return whole
+
+
+def _as_floats(centers: Any, name: str) -> Array:
+    dense = as_dense(centers, name)
+    return np.require(dense, np.float32 if dense.dtype == np.float32 else np.float64, ["C", "A"])

@@ -192,6 +192,22 @@ cdef class SparsePairs(AllPairs):
                 second, low = d_min(d_max(value, low), second), d_min(value, low)
         scores.length, scores.low, scores.second = length, low, second
 
+    cdef inline void score_few(self, Py_ssize_t i, double* out, Scores* scores) noexcept nogil:
+        """As `score`, for centres that fit in one vector. Its loop would cost more than they do."""
+        cdef Entries row = entries_of(&self.rows, i)
+        cdef vd total = d_splat(0)
+        cdef double length = 0
+        cdef Py_ssize_t j
+        for j in range(row.count):
+            length += row.values[j] * row.values[j]
+            total = d_fma(
+                d_splat(row.values[j]), d_load(self.columns + <Py_ssize_t>row.columns[j] * HALF),
+                total,
+            )
+        scores.low = d_fma(total, d_splat(-2), d_load(self.squares))
+        scores.length, scores.second = length, d_splat(INFINITY)
+        d_store(out, scores.low)
+
     cdef inline void complete(
         self, Py_ssize_t i, const Scores* scores, double* buffer, double* out
     ) noexcept nogil:
@@ -259,21 +275,32 @@ cdef class Hamerly(Pass):
         return 0
 
     cdef void work(self, Block block, char* scratch) noexcept nogil:
-        cdef Py_ssize_t i, count = 0
+        cdef Py_ssize_t i, size, start = 0, count = 0, width = self.pairs.padded_k
         cdef Py_ssize_t* active = <Py_ssize_t*>take_scratch(&scratch, 8 * self.block_rows)
         cdef int32_t* near = <int32_t*>take_scratch(&scratch, self.k * sizeof(int32_t))
         cdef double* buffer = <double*>take_scratch(&scratch, self.rows.d * sizeof(double))
         cdef double* values = <double*>scratch
-        cdef Scores scores
+        cdef Scores[BATCH] scores
         for i in range(block.start, block.stop):
             active[count] = i
             count += self.fresh or not self.leads[i] > self.drift[self.label[i]]
-        for i in range(count):
-            self.pairs.score(active[i], active[min(i + 2, count - 1)], values, &scores)
-            set_label(
-                &self.logs[block.index], self.label, active[i],
-                self.choose(active[i], &scores, values, near, buffer),
-            )
+        # A choice is one long chain of steps, so those of a batch are made together, to overlap.
+        while start < count:
+            size = min(count - start, <Py_ssize_t>(BATCH if width <= WIDE * HALF else 1))
+            for i in range(size):
+                if width == HALF:
+                    self.pairs.score_few(active[start + i], values + i * width, &scores[i])
+                else:
+                    self.pairs.score(
+                        active[start + i], active[min(start + i + 2, count - 1)],
+                        values + i * width, &scores[i],
+                    )
+            for i in range(size):
+                set_label(
+                    &self.logs[block.index], self.label, active[start + i],
+                    self.choose(active[start + i], &scores[i], values + i * width, near, buffer),
+                )
+            start += size
 
     cdef inline int32_t choose(
         self, Py_ssize_t i, const Scores* scores, double* values, int32_t* near, double* buffer

@@ -7,7 +7,8 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from ..runtime.buffers cimport allocate, checked, doubles, ints
+from ..runtime.buffers cimport allocate, checked, doubles, ints, sizes
+from ..runtime.simd cimport prefetch
 from ..runtime.thread_pool cimport Block, Job, ThreadPool
 from .access cimport Entries, entries_of, weight_of
 from .rows cimport Rows
@@ -16,7 +17,7 @@ from .source cimport Source
 cnp.import_array()
 
 cdef enum:
-    STRIP = 1024  # Columns whose bits are gathered at once.
+    STRIP = 4096  # Columns whose bits are gathered at once.
 
 ctypedef fused word:
     uint32_t
@@ -87,6 +88,19 @@ def columns(Source source not None, double weight):
     return result
 
 
+cdef class CenterColumns(Job):
+    """A job on C-ordered centres of float32 or float64, whose values it takes as words."""
+
+    cdef Py_ssize_t k, d, itemsize
+    cdef const void* values
+
+    def __init__(self, cnp.ndarray centers not None):
+        self.k, self.d = (<object>centers).shape
+        self.itemsize = cnp.PyArray_ITEMSIZE(centers)
+        cdef int kind = cnp.NPY_FLOAT32 if self.itemsize == 4 else cnp.NPY_FLOAT64
+        self.values = checked(centers, kind, 0)
+
+
 cdef inline void mark_strip(
     const word* values, Py_ssize_t k, Py_ssize_t d, Py_ssize_t count, uint8_t* used
 ) noexcept nogil:
@@ -100,9 +114,7 @@ cdef inline void mark_strip(
         used[j] |= bits[j] != 0
 
 
-cdef class MarkUsed(Job):
-    cdef Py_ssize_t k, d, itemsize
-    cdef const void* values
+cdef class MarkUsed(CenterColumns):
     cdef uint8_t* used
 
     cdef void work(self, Block block, char* scratch) noexcept nogil:
@@ -116,12 +128,45 @@ cdef class MarkUsed(Job):
             at += count
 
 
-def mark_used(ThreadPool pool not None, cnp.ndarray centers not None, used):
-    """Set the flag of each column in which a float32 or float64 centre has any bit set."""
-    cdef MarkUsed job = MarkUsed()
-    job.k, job.d, job.itemsize = len(centers), len(used), cnp.PyArray_ITEMSIZE(centers)
-    cdef int kind = cnp.NPY_FLOAT32 if job.itemsize == 4 else cnp.NPY_FLOAT64
-    job.values = checked(centers, kind, job.k * job.d)
+def mark_used(ThreadPool pool not None, centers, used):
+    """Set the flag of each column in which some centre has any bit set."""
+    cdef MarkUsed job = MarkUsed(centers)
     job.used = <uint8_t*>checked(used, cnp.NPY_BOOL, job.d)
     job.cut(job.d, 2 * job.k, 256, STRIP)
     pool.run(job)
+
+
+cdef inline void gather(
+    const word* row, const Py_ssize_t* columns, Py_ssize_t count, word* out
+) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(count):
+        prefetch(row + columns[min(j + 32, count - 1)])
+        out[j] = row[columns[j]]
+
+
+cdef class TakeColumns(CenterColumns):
+    cdef Py_ssize_t count
+    cdef const Py_ssize_t* columns
+    cdef void* out
+
+    cdef void work(self, Block block, char* scratch) noexcept nogil:
+        cdef Py_ssize_t c, d = self.d, n = self.count
+        for c in range(block.start, block.stop):
+            if self.itemsize == 4:
+                gather(<uint32_t*>self.values + c * d, self.columns, n, <uint32_t*>self.out + c * n)
+            else:
+                gather(<uint64_t*>self.values + c * d, self.columns, n, <uint64_t*>self.out + c * n)
+
+
+def take_columns(ThreadPool pool not None, centers, columns):
+    """Return `centers[:, columns]`."""
+    cdef TakeColumns job = TakeColumns(centers)
+    if not 0 <= columns.min() <= columns.max() < job.d:
+        raise ValueError("a column is out of range")
+    job.count, job.columns = len(columns), sizes(columns, 1)
+    cdef cnp.ndarray taken = np.empty((job.k, job.count), centers.dtype)
+    job.out = cnp.PyArray_DATA(taken)
+    job.cut(job.k, 20 * job.count, 256, 1)
+    pool.run(job)
+    return taken
