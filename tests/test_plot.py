@@ -125,3 +125,48 @@ def test_a_crowded_profile_has_each_top_trait_and_no_overlap(k):
     boxes = [text.get_window_extent() for text in ax.texts]
     assert len(boxes) >= 15 * k
     assert all(box.count_overlaps(boxes) == 1 for box in boxes)
+
+
+@pytest.mark.parametrize("size", [(4, 9), (12, 3)])
+def test_a_map_stays_between_the_poles(size):
+    X = np.array([[89.0, -170], [-88, 170], [0, 0], [10, -80], [20, 90]])
+    ax = plot.clusters(
+        KMeans(2, metric="haversine", random_state=0).fit(X), X, Figure(size).subplots()
+    )
+    ax.figure.draw_without_rendering()
+    assert (ax.get_ylim(), ax.get_xlim()) == ((-90, 90), (-180, 180))
+
+
+def test_a_map_sizes_dots_by_weight_and_names_hubs_and_axes(ax):
+    frame = pytest.importorskip("pandas").DataFrame({"Lng": [10.0, 11, 30], "Lat": [50.0, 51, 52]})
+    model = KMeans(2, metric="haversine", random_state=0).fit(frame)
+    hubs = [("$A$", [50, 10]), ("B", [52, 30])]
+    plot.clusters(model, frame, ax, sample_weight=[2, 3, 4], hubs=hubs)
+    dots, markers = dots_and_centres(ax)
+    assert (dots.tolist(), markers.tolist()) == (
+        [[30, 52], [11, 51], [10, 50]],
+        [[10, 50], [30, 52]],
+    )
+    assert np.ptp(ax.collections[0].get_sizes() / [4, 3, 2]) < 1e-9
+    assert [text.get_text() for text in ax.texts] == ["0", "1", r"\$A\$", "B"]
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("Lng", "Lat")
+    with pytest.raises(ValueError, match="one value for each of 3 rows"):
+        plot.clusters(model, frame, ax, sample_weight=[1, 2])
+
+
+def test_axes_are_named_after_the_columns(ax):
+    pd = pytest.importorskip("pandas")
+    frame = pd.DataFrame(blobs(60, 3) * [9, 3, 1], columns=["pay", "age", "kids"])
+    plot.clusters(KMeans(3).fit(frame), frame, ax)
+    assert [ax.get_xlabel()[-10:], ax.get_ylabel()[-10:]] == ["mostly pay", "mostly age"]
+    two = frame[["pay", "age"]]
+    model = Segmenter(3).fit(two)
+    plot.clusters(model, two, ax)
+    for label, values in zip([ax.get_xlabel(), ax.get_ylabel()], model.encode(two).T, strict=True):
+        assert np.corrcoef(values, two[label.split()[0]])[0, 1] > 0.9
+
+
+def test_a_column_of_vectors_is_drawn(ax):
+    column = pytest.importorskip("pandas").Series(list(blobs(30)))
+    plot.clusters(KMeans(3).fit(column), column, ax)
+    assert sorted(dots_and_centres(ax)[0].tolist()) == sorted(blobs(30).tolist())

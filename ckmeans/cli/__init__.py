@@ -14,7 +14,7 @@ from collections.abc import Sequence
 
 import ckmeans
 from ckmeans.cli import fit, predict, sample, segment
-from ckmeans.cli.arguments import Parser
+from ckmeans.cli.arguments import Parser, UsageError
 from ckmeans.cli.console import tell
 
 _COMMANDS = {"fit": fit, "segment": segment, "predict": predict, "sample": sample}
@@ -38,6 +38,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Python flushes again on exit, and would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED
+    except UsageError as error:
+        tell(f"error: {error}")
+        return 2
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         tell(f"error: {place}{error.strerror or error}")

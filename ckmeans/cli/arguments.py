@@ -16,6 +16,10 @@ FILE_HELP = "delimited text (also .gz), .npy, .xlsx or .parquet"
 _MOST_CANDIDATES = 10_000
 
 
+class UsageError(Exception):
+    """Options that are each right, but wrong together."""
+
+
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"ckmeans: error: {message} (see {self.prog} --help)\n")
@@ -72,7 +76,11 @@ def add_search(parser: argparse.ArgumentParser, **k_rule: Any) -> None:
 def add_files(parser: argparse.ArgumentParser, *, fits: bool) -> None:
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print one JSON object")
-    add("--labels", metavar="OUT", help="write the rows with their clusters (.csv, .tsv, .xlsx)")
+    add(
+        "--labels",
+        metavar="OUT",
+        help="write the rows with their clusters (.csv, .tsv, .xlsx, .geojson)",
+    )
     add("--verbatim", action="store_true", help="in --labels, leave text that looks like a formula")
     if fits:
         add("--model", metavar="OUT", help="save the model, for ckmeans predict")

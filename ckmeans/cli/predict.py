@@ -40,7 +40,7 @@ def run(arguments: Namespace) -> None:
     from ckmeans.loading import load
 
     outputs.check(arguments, also_read=[arguments.saved])
-    model = load(arguments.saved)
+    model, places = load(arguments.saved), None
     with naming(arguments.file):
         if hasattr(model, "features_"):
             table = open_table(arguments.file, read_options(arguments))
@@ -49,11 +49,13 @@ def run(arguments: Namespace) -> None:
             table = open_numbers(arguments.file, read_options(arguments))
             points = read_points(arguments.file, table, fitted_columns(table, model))
             labels, costs = model.assign(points)
+            if model.metric == "haversine":
+                places = outputs.Places(points, [(c, {}) for c in model.cluster_centers_.tolist()])
     tell_notes(table.notes, arguments.quiet)
     summary = assignment_summary(labels, costs, len(model.cluster_centers_))
     if arguments.labels:
         outputs.check_labels_fit(arguments, table)
-        outputs.write_labels(arguments, table, labels, costs)
+        outputs.write_labels(arguments, table, labels, costs, places)
         print(as_json(summary) if arguments.json else assignment_text(summary))
     elif arguments.json:
         print(as_json({**summary, "labels": labels.tolist()}))

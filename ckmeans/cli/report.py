@@ -38,7 +38,8 @@ def totals(sizes: NDArray[Any], errors: NDArray[Any], sse: float) -> Summary:
 
 
 def _cells_wide(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
+    spacing = (letter for letter in text if unicodedata.category(letter) not in ("Mn", "Cf"))
+    return sum(2 if unicodedata.east_asian_width(letter) in ("W", "F") else 1 for letter in spacing)
 
 
 def aligned(rows: Sequence[Sequence[str]], left: int = 0, indent: str = "") -> list[str]:
@@ -52,7 +53,7 @@ def aligned(rows: Sequence[Sequence[str]], left: int = 0, indent: str = "") -> l
     return lines
 
 
-def _figure(value: float) -> str:
+def figure(value: float) -> str:
     return f"{value:.0f}" if 1e7 <= abs(value) < 1e15 else f"{value:.7g}"
 
 
@@ -62,12 +63,13 @@ def headline(summary: Summary, noun: str) -> str:
     return f"{count(summary['rows'], 'row')} in {count(summary['k'], noun)}{chosen}"
 
 
-def cluster_table(summary: Summary, names: list[str], centers: Any) -> list[str]:
+def cluster_table(summary: Summary, names: list[str], cells: Any) -> list[str]:
+    """A headline, and for each cluster its size, its error, and its `cells` under `names`."""
     is_squared = summary.get("metric") not in ("cosine", "manhattan")
     error = "SSE" if is_squared else "cost"
     rows = [["cluster", "size", error, *names]]
     for i, (size, sse) in enumerate(zip(summary["sizes"], summary["cluster_sse"], strict=True)):
-        rows.append([str(i), f"{size:,}", _figure(sse), *map(_figure, centers[i][: len(names)])])
+        rows.append([str(i), f"{size:,}", figure(sse), *cells[i]])
     unit = " km^2" if summary.get("metric") == "haversine" else ""
-    title = f"{headline(summary, 'cluster')}, {error} {_figure(summary['sse'])}{unit}"
+    title = f"{headline(summary, 'cluster')}, {error} {figure(summary['sse'])}{unit}"
     return [title, "", *aligned(rows)]

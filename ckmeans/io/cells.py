@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from datetime import timedelta
 from decimal import Decimal
 
+LARGEST_EXACT_INTEGER = 2**53  # In a float64.
 # Compared in lower case.
 MISSING_ANSWERS = frozenset({"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "?"})
 # "None" and "-" can be answers to a question, but never numbers.

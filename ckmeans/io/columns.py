@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ckmeans.io.cells import TypedCell
+from ckmeans.points.vectors import stack_vectors
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.integer[Any]]
@@ -116,6 +117,12 @@ class VectorColumn(Column):
 
     def cells(self) -> CellColumn:
         return CellColumn.of(map(_vector_text, self.series.to_list()))
+
+    def vectors(self) -> NDArray[Any]:
+        """A row for each cell. A missing or uneven one raises a VectorError."""
+        rows = stack_vectors(self.series, "the column")
+        assert rows is not None
+        return rows
 
 
 def _vector_text(cell: Any) -> str:

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ckmeans.io.cells import count
-from ckmeans.io.columns import Floats
+from ckmeans.io.cells import count, quote
+from ckmeans.io.columns import Floats, VectorColumn
 from ckmeans.io.files import FilePath, map_array, naming, open_table, suffix_of
 from ckmeans.io.options import ReadOptions, as_names
 from ckmeans.io.table import Table, listing
 from ckmeans.io.text import parse_with_numpy
 from ckmeans.io.values import ColumnError, checked, cite, for_each_column, read_numbers
+from ckmeans.metrics.latlon import find_lat_lon
+from ckmeans.points.vectors import VectorError
 
+_ENTRY = re.compile(r"\[[0-9]+\]$")
 _ADVICE_ON_TEXT = "choose the columns to use, or segment the table, which takes text"
 
 
@@ -34,7 +37,8 @@ def load_points(
 ) -> NDArray[Any]:
     """Read a file of numbers as an array with a row for each point.
 
-    A .npy file keeps its dtype, and with `mmap` stays on disk. Any other file gives float64.
+    A .npy file keeps its dtype, and with `mmap` stays on disk. A column of vectors is read
+    alone, and keeps its dtype. Anything else gives float64.
     `columns` picks columns by name; by default all are read but a first one of row names.
     The other options are those of `read_table`. A cell that is not a finite number raises a
     ValueError that names its line.
@@ -50,28 +54,52 @@ def open_numbers(path: FilePath, options: ReadOptions) -> Table:
     return open_table(path, options, parse_with_numpy)
 
 
-def coordinate_names(table: Table) -> list[str]:
-    """Every column but row names and earlier results, which are noted on the table."""
+def coordinate_names(table: Table, ignored: Container[str | None] = ()) -> list[str]:
+    """Every column but row names and earlier results, which are noted on the table.
+
+    A column of vectors is taken alone, since what stands beside it only describes the rows.
+    """
+    if vectors := [name for name in table.vector_columns() if name not in ignored]:
+        if len(vectors) > 1:
+            raise ValueError(f"{listing(vectors)} all hold vectors: choose the columns to use")
+        if len(table.columns) > 1:
+            table.notes.append(f"Used only {listing(vectors)}, which holds a vector in each row.")
+        return vectors
     results = table.earlier_results if len(table.earlier_results) < len(table.columns) else ()
     if results:
         table.notes.append(f"Left out {listing(list(results))}, the results of an earlier run.")
     first, *others = (name for name in table.columns if name not in results)
-    if not others or not (table.row_names or _holds_names(table, first)):
-        return [first, *others]
-    table.notes.append("Left out the first column, which names the rows.")
-    return others
+    names = [first, *others]
+    if others and first not in ignored and (table.row_names or _holds_names(table, first)):
+        table.notes.append("Left out the first column, which names the rows.")
+        names = others
+    return [name for name in names if name not in ignored]
+
+
+def lat_lon_columns(names: list[str]) -> list[str] | None:
+    """The latitude and the longitude among these names, in that order, if they stand out."""
+    positions = find_lat_lon(names)
+    return None if positions is None else [names[i] for i in positions]
 
 
 def fitted_columns(table: Table, model: Any) -> list[str]:
     """The file's columns in the model's order: by name where both have names."""
     fitted = [str(name) for name in getattr(model, "feature_names_in_", ())]
+    if table.vector_columns():
+        fitted = list(dict.fromkeys(n if n in table.columns else _ENTRY.sub("", n) for n in fitted))
+    # Latitude may be spelled otherwise than in the fit, or the fit may have had no names.
+    is_respelled = not fitted or (
+        find_lat_lon(fitted) == (0, 1) and set(fitted) - set(table.columns)
+    )
+    if model.metric == "haversine" and is_respelled and (pair := lat_lon_columns([*table.columns])):
+        return pair
     are_positions = all(re.fullmatch(r"column_\d+", name) for name in fitted)
     if fitted and (table.header is not None or are_positions):
         is_just_those = table.header is None and len(table.columns) == len(fitted)
         if not is_just_those or set(fitted) == set(table.columns):
             return table.find(fitted)
     names = coordinate_names(table)
-    if len(names) != model.n_features_in_:
+    if len(names) != model.n_features_in_ and not table.vector_columns():
         raise ValueError(
             f"the file has {count(len(names), 'column')}, but the model was fitted on "
             f"{model.n_features_in_}, and there are no names to match them by"
@@ -98,10 +126,43 @@ def read_points(path: FilePath, table: Table, names: list[str]) -> NDArray[Any]:
         if names == list(position):
             return array
         return np.array(array[:, [position[name] for name in names]], order="C")
+    if set(names).intersection(table.vector_columns()):
+        parts = list(for_each_column(partial(_block, table), names))
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
     points = np.empty((table.n_rows, len(names)))
     for i, values in enumerate(for_each_column(partial(complete_numbers, table), names)):
         points[:, i] = values
     return points
+
+
+def _block(table: Table, name: str) -> NDArray[Any]:
+    column = table.columns[name]
+    if not isinstance(column, VectorColumn):
+        return complete_numbers(table, name)[:, None]
+    try:
+        vectors = column.vectors()
+    except VectorError as error:
+        fault = f"column {quote(name)}, in {table.locate(error.row)}, {error.problem}"
+        raise ColumnError(fault, "correct it or remove the row") from None
+    is_faulty = ~np.isfinite(vectors).all(axis=1)
+    if is_faulty.any():
+        where = cite(table, name, int(is_faulty.argmax()))
+        raise ColumnError(f"{where}, with a value that is missing or not finite", "correct it")
+    return vectors
+
+
+def entry_names(table: Table, names: list[str]) -> list[str]:
+    """A name for each column that `read_points` gives: v[0], v[1] and so on for vectors."""
+    entries = []
+    for name in names:
+        column = table.columns[name]
+        if isinstance(column, VectorColumn):
+            entries += [
+                f"{name}[{i}]" for i in range(column.take(np.array([0])).vectors().shape[1])
+            ]
+        else:
+            entries.append(name)
+    return entries
 
 
 def complete_numbers(table: Table, name: str) -> Floats:

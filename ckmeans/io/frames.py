@@ -12,6 +12,7 @@ from ckmeans.io.columns import CellColumn, Column, NumberColumn, VectorColumn, c
 from ckmeans.io.table import Table, new_table
 
 _BATCH_CELLS = 200_000
+_LEAST_BATCH_ROWS = 100  # Each batch has a cost for each column.
 
 
 def table_of_frame(frame: Any) -> Table:
@@ -53,7 +54,7 @@ def _table(
     header = None if headings is None else [str(heading) for heading in headings]
 
     def rows() -> Iterator[Sequence[str]]:
-        step = 1 + _BATCH_CELLS // len(columns)
+        step = max(_LEAST_BATCH_ROWS, _BATCH_CELLS // len(columns))
         for start in range(0, n_rows, step):
             batch = np.arange(start, min(start + step, n_rows))
             parts = [column.take(batch).cells() for column in columns]

@@ -1,8 +1,13 @@
-"""Whether a column's name says that it holds identifiers or codes, and not quantities."""
+"""Whether a column holds identifiers or codes, and not quantities."""
 
 from __future__ import annotations
 
 import re
+
+import numpy as np
+
+from ckmeans.io.table import Table
+from ckmeans.io.values import read_numbers
 
 # Between the words of "customerID", "IDNumber" and "zip5".
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z0-9])|(?<=[A-Z])(?=[A-Z][a-z]{2}|[0-9])")
@@ -27,6 +32,8 @@ _ORDINARY_WORD = re.compile(
     r"\b(afraid|aphid|avoid|candid|david|diploid|frigid|medicaid|madrid|morbid|opioid|orchid|"
     r"plasmid|pyramid|rigid|sigmoid|squid|tepid|timid|turbid|typhoid|vivid))$"
 )
+# Whole numbers that are this few and small could as well be a count or a flag.
+_MOST_SMALL_COUNTS, _LARGEST_SMALL_COUNT = 20, 99
 
 
 def is_identifier_name(name: str) -> bool:
@@ -38,3 +45,14 @@ def is_identifier_name(name: str) -> bool:
         return True
     is_ruled_out = _QUANTITY.search(words) or _ORDINARY_WORD.search(words)
     return bool(_IDENTIFIER.search(words)) and not is_ruled_out
+
+
+def holds_identifiers(table: Table, name: str) -> bool:
+    """Whether a column's values bear out such a name: they are text, or whole numbers."""
+    numbers = read_numbers(table, name)
+    values = np.unique(numbers.values[~np.isnan(numbers.values)])
+    if np.any(values != np.rint(values)):
+        return False
+    if numbers.distinct_words or numbers.is_zero_padded or len(values) == table.n_rows:
+        return True
+    return len(values) > _MOST_SMALL_COUNTS or bool(values.max(initial=0) > _LARGEST_SMALL_COUNT)

@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ckmeans.extras import require
+from ckmeans.io.cells import LARGEST_EXACT_INTEGER
+from ckmeans.io.columns import VectorColumn
 from ckmeans.io.files import FilePath, naming, open_table
 from ckmeans.io.options import ReadOptions, as_names
 from ckmeans.io.table import Table
@@ -17,8 +19,6 @@ from ckmeans.io.values import checked, for_each_column, mixture_note, read_answe
 
 if TYPE_CHECKING:
     import pandas
-
-_LARGEST_EXACT_INTEGER = 2**53
 
 
 def read_table(
@@ -67,6 +67,9 @@ def read_table(
 
 
 def _typed(table: Table, name: str) -> NDArray[Any]:
+    if isinstance(column := table.columns[name], VectorColumn):
+        cells: NDArray[Any] = column.series.to_numpy()
+        return cells
     numbers = read_numbers(table, name)
     is_text = numbers.is_text or (name == table.row_names and numbers.distinct_words > 0)
     if name != table.row_names and (note := mixture_note(table, name, numbers, is_text)):
@@ -76,7 +79,7 @@ def _typed(table: Table, name: str) -> NDArray[Any]:
     values = checked(table, name, numbers)
     if not np.array_equal(values, np.rint(values), equal_nan=True):
         return values
-    if np.any(np.abs(values) >= _LARGEST_EXACT_INTEGER):
+    if np.any(np.abs(values) >= LARGEST_EXACT_INTEGER):
         text = _text(table, name)  # Long identifiers would lose their last digits as floats.
         return text if all(cell is None or cell.isdecimal() for cell in text) else values
     return values if np.isnan(values).any() else values.astype(np.int64)
