@@ -38,6 +38,8 @@ if "aarch64" in TARGET or "arm64" in TARGET:
 else:
     INSTRUCTION_SETS = {"baseline": [], "avx2": AVX2, "avx2_vnni": [*AVX2, "-DUSE_AVX_VNNI"]}
     INSTRUCTION_SETS["avx512"] = AVX512
+if only := os.environ.get("CKMEANS_BUILD_ONLY"):  # For .ci/thread-sanitize.
+    INSTRUCTION_SETS = {only: INSTRUCTION_SETS[only]}
 # A set such as avx2_vnni changes only these names of simd.h. Other modules load from avx2.
 CHANGES = {"avx2_vnni": r"(?i)dot_(8|16)", "neon_dot": r"(?i)dot_8"}
 
