@@ -13,6 +13,7 @@ from ..runtime.buffers cimport allocate, sizes, take_scratch
 from ..runtime.simd cimport LANES, bit_count, f_load, lowest_bit, round_up
 from ..runtime.thread_pool cimport Block, ThreadPool
 from ..screen.float_tiles cimport (
+    MAX_TILE_COLUMNS,
     TILE,
     Candidates,
     Cutoff,
@@ -214,7 +215,7 @@ cdef class GroupedScan(Scan):
     @property
     def can_group(self):
         """Say whether the rows have labels, and there is room for every tile and its bounds."""
-        return self.passes > 0 and (
+        return self.passes > 0 and self.rows.d <= MAX_TILE_COLUMNS and (
             round_up(self.rows.n, TILE) // TILE * 4 * (TILE * self.height + self.padded_k)
             <= self.memory_size
         )

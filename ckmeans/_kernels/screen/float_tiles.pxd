@@ -42,6 +42,7 @@ cdef extern from *:
 
 cdef enum:
     TILE = 2 * LANES  # A tile is d runs of TILE floats.
+    MAX_TILE_COLUMNS = 4096  # For the bounds of 16-bit tiles and of grouped tiles.
     CROSS_TERM = 512  # t / u, in (a + b)^2 <= (1 + t) a^2 + (1 + 1 / t) b^2.
     OTHER_ROUNDINGS = 24  # Those whose number does not grow with d.
 
@@ -65,7 +66,8 @@ cdef struct Cutoff:  # For each lane: a centre past this distance, or score, is 
 
 
 cdef inline float relative_margin(Py_ssize_t d) noexcept nogil:
-    return <float>((CROSS_TERM + 2 * d + OTHER_ROUNDINGS) * UNIT_ROUNDOFF)
+    cdef double first_order = (CROSS_TERM + 2 * d + OTHER_ROUNDINGS) * UNIT_ROUNDOFF
+    return <float>(first_order * (1 + first_order))  # Roundings compound.
 
 
 cdef inline void pack_centers(const Rows* rows, const double* centers, Candidates* out) noexcept:

@@ -32,7 +32,7 @@ from ..runtime.simd cimport (
     vf,
     vi,
 )
-from .float_tiles cimport TILE, Cutoff, TopTwo, rank, start_top_two
+from .float_tiles cimport MAX_TILE_COLUMNS, TILE, Cutoff, TopTwo, rank, start_top_two
 from .rounding cimport MAX_LENGTH, MIN_LENGTH, UNDERFLOW_MARGIN
 
 
@@ -40,7 +40,7 @@ cdef extern from *:
     const double CODE_ERROR_FACTOR "1.001"  # For rounding in the length that sets the step.
     const double CODE_ERROR_FLOOR "2e-6"  # For rounding v to float32 and scaling it.
     const float SCORE_SLACK "3e-6f"  # A score's rounding error, over |x|^2.
-    const float SCORE_FLOOR "1e-28f"  # For underflow, and vectors shorter than MIN_LENGTH.
+    const float SCORE_FLOOR "1e-28f"  # For underflow.
     const float REACH_ROUND_UP "1.00001f"  # For the part of a score's error that grows with r^2.
     # The reach grows by these many code errors of itself and of |x|: 2 and 4, with room to spare.
     const float REACH_ERRORS "2.2f"
@@ -61,9 +61,11 @@ cdef struct Codebook:
 
 
 cdef inline bint encode_centers(const Rows* rows, const double* centers, Codebook* book) noexcept:
-    """Fill the codebook, and say whether every centre is short enough to have a code."""
+    """Fill the codebook, and say whether the centres are narrow and short enough for codes."""
     cdef Py_ssize_t c, j
     cdef double value, length, total, inverse
+    if rows.d > MAX_TILE_COLUMNS:
+        return False
     book.code_error = <float>(
         sqrt(<double>rows.d) / (2 * CODE_LENGTH) * CODE_ERROR_FACTOR + CODE_ERROR_FLOOR
     )

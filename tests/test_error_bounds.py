@@ -1,0 +1,163 @@
+"""The bounds of docs/error-bounds.md hold, on rows made to bring them close to failing."""
+
+import numpy as np
+import pytest
+import reference
+from numpy.testing import assert_array_equal
+from reference import AWKWARD, points_of
+
+from ckmeans._kernels.assign import elkan, kdtree_build, kdtree_filter, scan
+from ckmeans._kernels.screen import brackets
+
+U = 2.0**-24
+
+
+def distances(X, centers):
+    return np.sqrt(reference.squared_distances(X, centers))
+
+
+def on_a_line(rng, d):
+    """Every column but the first rounds the same way, so errors add up along the distance."""
+    levels = rng.uniform(0.2, 0.9) + 10.0 ** rng.uniform(-7, -1) * rng.random(100)
+    rows = np.repeat(levels[:, None], d, axis=1)
+    rows[:, : min(d - 1, 1)] = 1
+    return rows[:70], rows[70:]
+
+
+def short_rows_far_centres(rng, d):
+    """The errors that grow with the distance decide, since all distances are nearly equal."""
+    centers = rng.normal(size=(30, d))
+    centers /= np.linalg.norm(centers, axis=1, keepdims=True)
+    return rng.normal(size=(70, d)) * 1e-9, centers * (1 + 1e-4 * rng.random((30, 1)))
+
+
+def awkward(rng, d):
+    X = AWKWARD[rng.choice(sorted(AWKWARD))](rng, 100, d)
+    return X[:70], X[70:]
+
+
+def cases(d):
+    rng = np.random.default_rng(d)
+    for make in (on_a_line, short_rows_far_centres, awkward):
+        for size in (1, 1, 1, 1, 1, 1, 1e-14, 1e-16, 1e-20, 1e-23, 1e-44, 1e14, 1e19):
+            yield [np.ascontiguousarray(part * size) for part in make(rng, d)]
+
+
+def check_tiles(X, centers, coded):
+    """Return how many pairs the screen discards."""
+    scores, bounds, limits, _ = brackets.of_tiles(points_of(X).source, centers, coded)
+    true = distances(X, centers)
+    # The claims are about the centre with the best score, which may not be the nearest.
+    gaps = true - np.take_along_axis(true, scores.argmin(axis=1)[:, None], axis=1)
+    discarded = scores > limits[:, None]
+    assert (gaps[discarded] > 0).all()
+    assert (bounds[~discarded] == -np.inf).all()
+    assert (bounds <= gaps).all()
+    return discarded.sum()
+
+
+@pytest.mark.parametrize("coded", [False, True])
+@pytest.mark.parametrize("d", [1, 2, 11, 300])
+def test_a_tile_discards_only_farther_centres_and_understates_the_gap(isa, coded, d):
+    discarded = [
+        check_tiles(X, centers, coded)
+        for X, centers in cases(d)
+        if not coded or np.linalg.norm(centers, axis=1).max() < 1e15
+    ]
+    assert sum(discarded) > 5000
+
+
+def test_the_float32_margin_covers_sums_that_round_in_opposite_ways(isa):
+    """After a first term of 1, one centre's terms are all lost and the other's all doubled."""
+    d = 20_000
+    centers = np.sqrt(np.repeat([[0.999 * U], [1.001 * U]], d, axis=1))
+    centers[:, 0] = 1 + 0.002 * d * U, 1
+    X = np.zeros((1, d))
+    [scores], _, [limit], _ = brackets.of_tiles(points_of(X).source, centers, False)
+    assert reference.nearest(X, centers) == [1]
+    assert 0.95 < (scores[1] - scores[0]) / (limit - scores[0]) < 1
+
+
+def test_the_16_bit_reach_covers_codes_that_round_in_opposite_ways(isa):
+    """The row's code moves half a step towards one centre's, and away from the other's."""
+    d, length = 1024, 32_000
+    rows = np.repeat([[0.49], [-200.49], [201.51]], d, axis=1)
+    rows[2, :100] -= 1
+    rows[:, -1] = np.sqrt(length**2 - (rows[:, :-1] ** 2).sum(axis=1))  # Each step is then 1.
+    X, centers = rows[:1], rows[1:]
+    [scores], _, [limit], _ = brackets.of_tiles(points_of(X).source, centers, True)
+    assert reference.nearest(X, centers) == [1]
+    assert 0.75 < (scores[1] - scores[0]) / (limit - scores[0]) < 1
+
+
+def test_rows_too_wide_for_those_bounds_are_neither_coded_nor_grouped(isa):
+    X = np.random.default_rng(0).normal(size=(40, 4097))
+    points = points_of(X)
+    kernel = scan.GroupedScan(points.source, 3, 1 << 30, True)
+    kernel.run(points.pool, X[:3])
+    assert not kernel.coded and not kernel.can_group
+    assert_array_equal(kernel.labels, reference.nearest(X, X[:3]))
+
+
+@pytest.fixture(params=[8, 16])
+def int8(request, isa):
+    if request.param == 8 and not elkan.HAS_INT8:
+        pytest.skip("no 8-bit dot product")
+    return request.param == 8
+
+
+@pytest.mark.parametrize("d", [1, 2, 11, 300])
+def test_codes_bracket_every_distance(int8, d):
+    closest_lower = closest_upper = 0
+    for X, centers in cases(d):
+        lower, upper = brackets.of_codes(points_of(X).source, centers, int8)
+        true = distances(X, centers)
+        assert not (lower > true).any()  # NaN claims nothing.
+        assert (upper >= true.min(axis=1)).all()
+        closest_lower = max(closest_lower, np.nanmax(lower / (true + 1e-200), initial=0))
+        closest_upper = max(closest_upper, (true.min(axis=1) / upper).max())
+    assert min(closest_lower, closest_upper) > 0.99
+
+
+@pytest.mark.parametrize("d", [64, 3000, 300_000])
+def test_products_of_the_longest_codes_are_exact(int8, d):
+    """Equal entries give the largest sums, in 16 bits on the way and in 32 at the end."""
+    X = np.repeat([[1.0], [-1.0]], d, axis=1)
+    lower, upper = brackets.of_codes(points_of(X).source, X, int8)
+    true = distances(X, X)
+    assert (lower <= true).all() and (lower > true - 0.3 * true.max()).all()
+    assert (upper < 0.3 * true.max()).all()
+
+
+@pytest.mark.parametrize("step", [1e-3, 1e-5, 1e-7])
+def test_elkans_bounds_notice_a_centre_that_creeps_up(int8, step):
+    """On a line the triangle inequality has no slack, and small steps are lost in a large drift."""
+    rng = np.random.default_rng(0)
+    line = rng.normal(size=40)
+    X = np.outer([*rng.uniform(-100, 100, 100) * step, *[-1, 1] * 50], line)
+    points = points_of(X)
+    kernel = elkan.Elkan(points.source, 64, int8, np.zeros(elkan.store_size(200, 40, int8), "u1"))
+    kernel.keep_bounds(1 << 30)
+    for shift in [0.5, -0.5, *np.arange(-100, 100) * step]:
+        centers = np.outer([shift - 1, shift + 1, *range(5, 67)], line)
+        kernel.run(points.pool, centers)
+        assert_array_equal(kernel.labels, reference.nearest(X, centers))
+    assert kernel.rescans == 0
+
+
+@pytest.mark.parametrize("d", [1, 2, 5])
+@pytest.mark.parametrize("offset", [0, 1e3])
+def test_the_tree_keeps_a_centre_that_is_nearest_only_at_a_corner(isa, d, offset):
+    rng = np.random.default_rng(d)
+    box = rng.random((30, d)) * rng.random(d) + offset
+    corner = box.max(axis=0) + 1e-3
+    X = np.vstack([rng.normal(size=(200, d)) - 50, box, corner])
+    points = points_of(X)
+    kernel = kdtree_filter.Filter(
+        points.source, 2, kdtree_build.KdTree(points.pool, points.source, 2)
+    )
+    for _ in range(300):
+        arm = rng.random(d) * 10.0 ** rng.uniform(-4, 4)
+        centers = np.array([corner - arm, corner + arm * (1 - 10.0 ** rng.uniform(-9, -6))])
+        kernel.run(points.pool, centers)
+        assert_array_equal(kernel.labels, reference.nearest(X, centers))
