@@ -8,11 +8,22 @@ from benchmarks.suites import (
     scale,
     silhouette,
     sweep,
+    threads,
     wide_sparse,
 )
 
 SUITES = {
     name: suite
-    for module in (headline, quality, metrics, interfaces, scale, silhouette, sweep, wide_sparse)
+    for module in (
+        headline,
+        quality,
+        metrics,
+        interfaces,
+        scale,
+        silhouette,
+        sweep,
+        threads,
+        wide_sparse,
+    )
     for name, suite in module.SUITES.items()
 }

@@ -3,11 +3,7 @@
 A row's label depends on nothing but the row and the centres. Products only discard centres. Those
 that remain are compared as for dense rows, or past NARROW_SPARSE columns by the same terms added
 exactly and rounded once, which takes only the row's entries.
-
-With m entries, L = |x|^2, D = |x - c|^2 and unit roundoff u, the estimate L + |c|^2 - 2 x.c is off
-by at most (m + 4) u (L + |c|^2 + 2 |x| |c|). Since |c| <= |x| + sqrt(D), that is under
-(m + 4) u (6 L + 3 D). The margin (m + 32) MARGIN (L + D) is over ten times as much, which also
-covers the deciding sum's own rounding.
+docs/error-bounds.md derives the margins.
 """
 
 cimport numpy as cnp
@@ -17,6 +13,7 @@ from libc.string cimport memset
 
 from ..distance.all_pairs cimport BATCH, AllPairs, position_of
 from ..distance.exact cimport (
+    MOST_CANCELLED,
     NARROW_SPARSE,
     Square,
     add_exactly,
@@ -48,14 +45,17 @@ from ..runtime.simd cimport (
     vd,
 )
 from ..runtime.thread_pool cimport Block, ThreadPool
+from ..screen.rounding cimport ROUND_UP
 from .base cimport Pass, set_label
 
 cnp.import_array()
 
 cdef enum:
     WIDE = 8  # Vectors of centres that are summed at once.
+    FIXED_TERMS = 32  # Stand for the roundings whose number does not grow with a row's entries.
 
-cdef double MARGIN = 1e-14
+cdef double MARGIN = 1e-14  # An estimate's error for each entry, over |x|^2 + |x - c|^2.
+cdef double FEW_ROUNDINGS = 1e-15  # Relative.
 # A sum in two parts is off by less than TWO_PART_ERROR of its largest term. Unless it has cancelled
 # to below CANCELLED of that, the error is too small to affect its rounding.
 cdef double TWO_PART_ERROR = 1e-20
@@ -118,7 +118,7 @@ cdef class SparsePairs(AllPairs):
                 add_exactly(&self.squares[c], &self.remainders[c], low)
             else:
                 self.squares[c] = INFINITY
-            self.drifts[c] = sqrt(drift) * 1.000001
+            self.drifts[c] = sqrt(drift) * ROUND_UP
             set_square(&self.precise[c], self.squares[c])
         return 0
 
@@ -216,8 +216,9 @@ cdef class SparsePairs(AllPairs):
         cdef Py_ssize_t c
         for c in range(self.padded_k // HALF):
             d_store(out + c * HALF, d_add(d_load(out + c * HALF), d_splat(length)))
-        for c in range(self.k if d_above(d_splat(-0.999 * length), scores.low) else 0):
-            if out[c] < 1e-4 * length:
+        cdef vd near_zero = d_splat((10 * MOST_CANCELLED - 1) * length)  # As a score, with room.
+        for c in range(self.k if d_above(near_zero, scores.low) else 0):
+            if out[c] < MOST_CANCELLED * length:
                 out[c] = sparse_distance(
                     &self.rows, i, self.centers + c * self.rows.d, &self.precise[c], buffer
                 )
@@ -271,7 +272,8 @@ cdef class Hamerly(Pass):
             for c in range(self.k):
                 longest = max(longest, self.pairs.drifts[c])
             for c in range(self.k):
-                self.drift[c] = (self.drift[c] + self.pairs.drifts[c] + longest) * (1 + 1e-15)
+                self.drift[c] = self.drift[c] + self.pairs.drifts[c] + longest
+                self.drift[c] *= 1 + FEW_ROUNDINGS
         return 0
 
     cdef void work(self, Block block, char* scratch) noexcept nogil:
@@ -308,7 +310,7 @@ cdef class Hamerly(Pass):
         """Return row i's label, and note its lead."""
         cdef double least = d_least(scores.low), length = scores.length
         cdef int32_t label = position_of(least, values, self.pairs.padded_k)
-        cdef double margin = MARGIN * (entries_of(&self.rows, i).count + 32)
+        cdef double margin = MARGIN * (entries_of(&self.rows, i).count + FIXED_TERMS)
         cdef double best = max(least + length, 0.0), second = runner_up(scores, least) + length
         best += margin * (length + best)  # At least the least distance.
         second = second * (1 - margin) - margin * length  # At most any other.
@@ -316,7 +318,7 @@ cdef class Hamerly(Pass):
         if not (label >= 0 and best < INFINITY):
             return -1
         if second > best:
-            self.leads[i] = (sqrt(second) - sqrt(best) + self.drift[label]) * (1 - 1e-15)
+            self.leads[i] = (sqrt(second) - sqrt(best) + self.drift[label]) * (1 - FEW_ROUNDINGS)
             return label
         cdef double limit = best + 2 * margin * (length + best) - length
         cdef Py_ssize_t c, count = 0
@@ -344,7 +346,7 @@ cdef class Hamerly(Pass):
             best = c if values[c] < values[best] else best
         if values[best] > CANCELLED * largest:
             return best
-        limit = values[best] + 1e-15 * fabs(values[best]) + 2 * TWO_PART_ERROR * largest
+        limit = values[best] + FEW_ROUNDINGS * fabs(values[best]) + 2 * TWO_PART_ERROR * largest
         for at in range(count):
             rivals += values[near[at]] <= limit
         if rivals == 1:

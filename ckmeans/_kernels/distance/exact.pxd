@@ -19,6 +19,11 @@ from ..runtime.simd cimport (
     vd,
 )
 
+
+cdef extern from *:
+    const double MOST_CANCELLED "1e-4"  # A smaller result, over its terms, is computed again.
+
+
 cdef enum:
     RUN = 128  # The longest stretch that NumPy sums without halving it.
     NARROW_SPARSE = 512  # Sparse rows this narrow are cheap to make dense.
@@ -140,7 +145,7 @@ cdef inline double sparse_distance(
         value = c[row.columns[j]]
         total += (row.values[j] - value) * (row.values[j] - value)
         high -= value * value
-    if total + high > 1e-4 * c_square.rough:  # At most four digits cancelled.
+    if total + high > MOST_CANCELLED * c_square.rough:
         return total + high
     if rows.d <= NARROW_SPARSE:
         return distance(read_row(rows, i, buffer), c, rows.d)
