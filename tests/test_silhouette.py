@@ -85,7 +85,10 @@ def test_weights_and_any_number_of_threads(metric):
 def test_tight_clusters_far_from_the_origin_and_from_each_other():
     X, labels = sample(200, 4, 6)
     X = 1e-3 * X + 1e9 * (1 + labels[:, None] // 2)
-    assert_allclose(silhouette_samples(X, labels), expected(X, labels), atol=1e-12)
+    X[:, 1:3][labels % 2 == 0] = 0
+    X[::3, 2] = 1e-3
+    for rows in X, pytest.importorskip("scipy.sparse").csr_array(X):
+        assert_allclose(silhouette_samples(rows, labels), expected(X, labels), atol=1e-12)
 
 
 def test_any_type_of_rows_and_labels():

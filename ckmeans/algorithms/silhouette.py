@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from ckmeans._kernels.distance.silhouette import MeanDistances
+from ckmeans._kernels.distance.all_pairs import AllPairs
+from ckmeans._kernels.distance.silhouette import MeanDistances, SparseStrip
 from ckmeans._kernels.update.means import ClusterSums
 from ckmeans.arrays import Array, Floats, Indices, Labels
 from ckmeans.metrics import Space
@@ -68,13 +70,26 @@ def sample_by_cluster(
 def _compiled_means(
     rows: Points, space: Space, clusters: Labels, starts: Indices
 ) -> tuple[Floats, Floats]:
-    height = 32 * min(max(_STRIP_VALUES // (32 * rows.d), 1), 8, 1 + rows.n // 256)
-    pairs = space._all_pairs(rows, np.empty((height, 0)))
     weights = rows.weigh(np.ones(rows.n))
+    height = 32 * min(1 + rows.n // 256, 8)
+    if rows.sparse:
+        pairs = _sparse_strip(rows.stored(), height)
+    else:
+        height = min(height, 32 * max(_STRIP_VALUES // (32 * rows.d), 1))
+        pairs = space._all_pairs(rows, np.empty((height, 0)))
     job = MeanDistances(pairs, clusters, starts, weights, space.has_means, space.spherical)
     for start in range(0, rows.n, height):
-        job.add_strip(rows.pool, rows.read(np.arange(start, start + height).clip(0, rows.n - 1)))
+        strip = np.arange(start, start + height).clip(0, rows.n - 1)
+        job.add_strip(rows.pool, None if rows.sparse else rows.read(strip))
     return job.own, job.other
+
+
+def _sparse_strip(copy: Any, height: int) -> AllPairs:
+    """Number only the columns in use, so that their count does not matter."""
+    copy.sort_indices()
+    used, places = np.unique(copy.indices, return_inverse=True)
+    starts = copy.indptr.astype(np.intp)
+    return SparseStrip(starts, places.astype(np.int32), copy.data, len(used), height)
 
 
 def _cosine_means(rows: Points, space: Space, clusters: Labels, k: int) -> tuple[Floats, Floats]:

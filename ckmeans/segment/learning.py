@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ckmeans.arrays import Floats
-from ckmeans.io.cells import answer_key, count, is_date, quote, tidy
+from ckmeans.io.cells import MISSING_NUMBERS, answer_key, count, is_date, quote, tidy
+from ckmeans.io.columns import Column, NumberColumn
 from ckmeans.io.identifiers import is_identifier_name
 from ckmeans.io.table import Table, listing
 from ckmeans.io.values import (
@@ -64,6 +65,8 @@ class Learner:
             return self._categories(read_answers(table, name))
         if self.order is not None:
             return self._declared_scale(self.order)
+        if _holds_dates(table.columns[name]):
+            return self._dates()
         if not self.is_forced:
             self._screen_preview()
         if table.columns[name].is_declared_categorical:
@@ -73,8 +76,6 @@ class Learner:
         are_codes = self._are_codes(numbers)
         if not (numbers.distinct_words or numbers.is_text or are_codes):
             return self._numbers(numbers)
-        if not numbers.is_mostly_numbers and (dates := self._dates()):
-            return dates
         answers = read_answers(table, name)
         if not are_codes and (found := self._known_scale(answers, numbers.has_slips)):
             return found
@@ -99,8 +100,7 @@ class Learner:
         numbers = read_numbers(preview, name)
         if numbers.is_zero_padded or not numbers.is_mostly_numbers:
             answers = read_answers(preview, name)
-            is_varied = len(answers.keys) > _PREVIEW_ROWS // 5 and not _are_dates(answers.labels)
-            if is_varied and not learn_options(name, answers, None):
+            if len(answers.keys) > _PREVIEW_ROWS // 5 and not learn_options(name, answers, None):
                 _screen_answers(answers)
 
     def _are_codes(self, numbers: Numbers) -> bool:
@@ -128,9 +128,7 @@ class Learner:
         feature = NumberFeature(self.name, **measure(values, self.weights, self.standardise))
         return self._described(feature, values, ["logarithmic scale"] if feature.log_unit else [])
 
-    def _dates(self) -> Learned | None:
-        if not _are_dates(self.table.columns[self.name].cells().levels):
-            return None
+    def _dates(self) -> Learned:
         try:
             days, is_day_first = read_days(self.table, self.name)
         except ColumnError as error:
@@ -215,13 +213,13 @@ def _with_codes(feature: CategoryFeature, answers: Answers, parts: list[str]) ->
     return Variable(feature, feature.codes(answers)), parts
 
 
-def _examples(labels: Sequence[str]) -> list[str]:
-    return [label for label in labels[:: 1 + len(labels) // 100] if label.strip()]
-
-
-def _are_dates(labels: Sequence[str]) -> bool:
-    examples = _examples(labels)
-    return 2 * sum(map(is_date, examples)) > len(examples)
+def _holds_dates(column: Column) -> bool:
+    """Judge by a few of the different cells in rows from all over the column."""
+    if isinstance(column, NumberColumn):
+        return False
+    cells = column.take(np.arange(0, len(column), 1 + len(column) // 1000)).cells().levels
+    given = [cell for cell in cells[:: 1 + len(cells) // 50] if cell.lower() not in MISSING_NUMBERS]
+    return 2 * sum(map(is_date, given)) > len(given)
 
 
 def _are_serial_numbers(values: Floats) -> bool:
@@ -245,7 +243,7 @@ def _screen_answers(answers: Answers) -> None:
         raise UnusableError("empty")
     if len(labels) == 1 and 1 - n_given / len(answers.codes) < _LEAST_BLANK_SHARE_OF_A_TICK_BOX:
         raise UnusableError("constant")
-    examples = _examples(labels)
+    examples = labels[:: 1 + len(labels) // 100]
     is_prose = sum(label.count(" ") for label in examples) >= 3 * len(examples)
     if 2 * np.count_nonzero(counts == 1) > n_given:
         raise UnusableError("free text" if is_prose else "identifier")

@@ -221,7 +221,7 @@ class Segmenter(Estimator):
     def _opened(self, source: Any, missing: tuple[str, ...]) -> Iterator[Table]:
         if isinstance(source, (str, os.PathLike)):
             with naming(source):
-                yield open_table(source, ReadOptions(missing=missing, n_threads=self._threads()))
+                yield open_table(source, ReadOptions(missing=missing, n_threads=self.n_threads))
         else:
             table = source if isinstance(source, Table) else table_of_frame(source)
             table.missing = tuple({*table.missing, *missing})

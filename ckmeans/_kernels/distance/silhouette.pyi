@@ -5,6 +5,12 @@ from ckmeans._kernels.runtime.thread_pool import Job, ThreadPool
 from ckmeans.arrays import Floats, Indices, Labels
 
 @disjoint_base
+class SparseStrip(AllPairs):
+    def __init__(
+        self, starts: Indices, places: Labels, values: Floats, d: int, height: int
+    ) -> None: ...
+
+@disjoint_base
 class MeanDistances(Job):
     def __init__(
         self,
@@ -19,4 +25,4 @@ class MeanDistances(Job):
     def own(self) -> Floats: ...
     @property
     def other(self) -> Floats: ...
-    def add_strip(self, pool: ThreadPool, strip: Floats) -> None: ...
+    def add_strip(self, pool: ThreadPool, strip: Floats | None) -> None: ...

@@ -42,6 +42,90 @@ cdef inline double weighted_sum(
     return total
 
 
+cdef class SparseStrip(AllPairs):
+    """Squared distances from CSR rows to a strip of those rows, whose entries it sorts by column.
+
+    They are |x|^2 + |y|^2 - 2 x.y, which costs only the shared entries, unless over ten bits
+    cancel. Each row's columns must ascend.
+    """
+
+    cdef const Py_ssize_t* starts
+    cdef const int32_t* places
+    cdef const double* values
+    cdef double* squares
+    cdef Py_ssize_t first, last
+    cdef Py_ssize_t* column_starts  # With the counts, each column's span in the two arrays below.
+    cdef Py_ssize_t* column_counts
+    cdef int32_t* strip_rows
+    cdef double* strip_values
+
+    def __init__(self, starts, places, values, Py_ssize_t d, Py_ssize_t height):
+        cdef Py_ssize_t row, at, n = len(starts) - 1, size = len(values)
+        self.memory += [starts, places, values]
+        self.starts, self.places = sizes(starts, n + 1), ints(places, size)
+        self.values = doubles(values, size)
+        self.rows.n, self.k, self.padded_k = n, height, height
+        self.fill_scratch = BATCH * height * sizeof(double)
+        self.row_cycles = height + 20.0 * size / n
+        self.squares = <double*>allocate(self.memory, n * sizeof(double), True)
+        self.column_starts = <Py_ssize_t*>allocate(self.memory, d * sizeof(Py_ssize_t), True)
+        self.column_counts = <Py_ssize_t*>allocate(self.memory, d * sizeof(Py_ssize_t), True)
+        self.strip_rows = <int32_t*>allocate(self.memory, size * sizeof(int32_t))
+        self.strip_values = <double*>allocate(self.memory, size * sizeof(double))
+        for row in range(n):
+            for at in range(self.starts[row], self.starts[row + 1]):
+                self.squares[row] += self.values[at] * self.values[at]
+
+    cdef int load(self, ThreadPool pool, const double* unused) except -1:
+        """Move on to the next strip."""
+        cdef Py_ssize_t at, row, column, end = 0
+        for at in range(self.starts[self.first], self.starts[self.last]):
+            self.column_starts[self.places[at]] = self.column_counts[self.places[at]] = 0
+        self.first, self.last = self.last, min(self.last + self.k, self.rows.n)
+        for at in range(self.starts[self.first], self.starts[self.last]):
+            self.column_counts[self.places[at]] += 1
+        for row in range(self.first, self.last):
+            for at in range(self.starts[row], self.starts[row + 1]):
+                column = self.places[at]
+                if not self.column_starts[column]:  # Its first entry. Spans fill from their ends.
+                    end += self.column_counts[column]
+                    self.column_starts[column] = end
+                self.column_starts[column] -= 1
+                self.strip_rows[self.column_starts[column]] = <int32_t>(row - self.first)
+                self.strip_values[self.column_starts[column]] = 2 * self.values[at]
+        return 0
+
+    cdef double* fill(self, Py_ssize_t start, Py_ssize_t count, char* scratch) noexcept nogil:
+        cdef Py_ssize_t row, i, at, span, height = self.last - self.first
+        cdef const double* squares = self.squares + self.first
+        cdef double* out = <double*>scratch
+        for row in range(start, start + count):
+            for i in range(height):
+                out[i] = self.squares[row] + squares[i]
+            for at in range(self.starts[row], self.starts[row + 1]):
+                span = self.column_starts[self.places[at]]
+                for i in range(span, span + self.column_counts[self.places[at]]):
+                    out[self.strip_rows[i]] -= self.values[at] * self.strip_values[i]
+            for i in range(height):
+                if 1024 * out[i] < self.squares[row] + squares[i]:
+                    out[i] = self.by_differences(row, self.first + i)
+            out += self.k
+        return <double*>scratch
+
+    cdef double by_differences(self, Py_ssize_t one, Py_ssize_t other) noexcept nogil:
+        cdef Py_ssize_t a = self.starts[one], a_end = self.starts[one + 1]
+        cdef Py_ssize_t b = self.starts[other], b_end = self.starts[other + 1]
+        cdef double gap, total = 0
+        cdef bint in_a, in_b
+        while a < a_end or b < b_end:
+            in_a = a < a_end and (b == b_end or self.places[a] <= self.places[b])
+            in_b = b < b_end and (a == a_end or self.places[b] <= self.places[a])
+            gap = (self.values[a] if in_a else 0.0) - (self.values[b] if in_b else 0.0)
+            total += gap * gap
+            a, b = a + in_a, b + in_b
+        return total
+
+
 cdef class MeanDistances(Job):
     """`own` and `other` are complete once every strip has been added, in order.
 
@@ -79,7 +163,7 @@ cdef class MeanDistances(Job):
         self.scratch_size = pairs.fill_scratch
 
     def add_strip(self, ThreadPool pool not None, strip):
-        """Take the next rows, as float64. The last strip may be filled up with any rows."""
+        """Take the next rows in float64, filled up with any rows, or None for a SparseStrip."""
         cdef Py_ssize_t index, n = self.pairs.rows.n
         self.first, self.last = self.last, min(self.last + self.pairs.k, n)
         if self.first == n:
@@ -99,17 +183,15 @@ cdef class MeanDistances(Job):
             distances = self.pairs.fill(start, count, scratch)
             for r in range(count):
                 row = start + r
-                self.finish(row, distances)
+                self.finish(distances)
                 self.add_to_row(row, distances)
                 if row >= later:
                     self.add_to_strip(row, distances, block.index, row == later)
                 distances += self.pairs.padded_k
             start += count
 
-    cdef inline void finish(self, Py_ssize_t row, double* distances) noexcept nogil:
+    cdef inline void finish(self, double* distances) noexcept nogil:
         cdef Py_ssize_t i, height = self.last - self.first
-        if row < self.last:
-            distances[row - self.first] = 0  # Sparse rows leave rounding here.
         if self.root:
             for i in range(height):
                 distances[i] = sqrt(distances[i])
