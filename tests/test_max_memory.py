@@ -13,7 +13,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::ckmeans.ConvergenceWarning")
 
 # Rows, columns, centres and algorithm, for each thing that the allowance pays for.
 CASES = {
-    "tiles": (40_000, 100, 8, "auto"),
+    "tiles": (80_000, 44, 8, "auto"),
     "grouped tiles": (60_000, 40, 100, "auto"),
     "codes": (20_000, 700, 6, "elkan"),
     "bounds": (20_000, 170, 500, "elkan"),

@@ -166,3 +166,17 @@ def test_kernels_over_the_centres(isa, dtype):
     assert_array_equal(taken, centers[:, used])
     centers = centers.astype(np.float64)
     assert statistics.squared_lengths(centers).tolist() == [math.fsum(c * c) for c in centers]
+
+
+@pytest.mark.parametrize("kind", sorted(reference.AWKWARD))
+@pytest.mark.parametrize("k", [3, 70])
+def test_skipping_settled_rows_gives_the_labels_of_a_first_pass(isa, kind, k):
+    rng = np.random.default_rng(k)
+    X = reference.AWKWARD[kind](rng, 300, 520)
+    X[:, 3:] *= rng.random((300, 517)) < 0.02
+    points, centers = reference.points_of(sparse.csr_array(X)), X[:k]
+    assigner = Space().assigner(points, k)
+    for _ in range(10):
+        assigner.assign(centers)
+        assert_array_equal(assigner.labels, Space().labels(points, centers))
+        centers = assigner.update(centers)[0]
