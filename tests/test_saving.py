@@ -1,6 +1,7 @@
 """Saved models: round trips, old files, and files that must be refused."""
 
 import io
+import itertools
 import json
 import random
 import zipfile
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ckmeans import BisectingKMeans, KMeans, MiniBatchKMeans, Segmenter, load
+from ckmeans import BalancedKMeans, BisectingKMeans, KMeans, MiniBatchKMeans, Segmenter, load
 from ckmeans.atomic import atomic_write
 
 SAVED = Path(__file__).parent / "saved"
@@ -56,9 +57,12 @@ def test_a_segmenter_and_column_names_survive(path):
     assert load(path).feature_names_in_.tolist() == ["größe", "y"]
 
 
-@pytest.mark.parametrize("estimator", [*ESTIMATORS, Segmenter])
-def test_version_1_files_still_load(estimator):
-    model = load(SAVED / f"{estimator.__name__}-v1.npz")
+@pytest.mark.parametrize(
+    ("estimator", "version"),
+    [*itertools.product([*ESTIMATORS, Segmenter], [1, 2]), (BalancedKMeans, 2)],
+)
+def test_files_of_each_version_still_load(estimator, version):
+    model = load(SAVED / f"{estimator.__name__}-v{version}.npz")
     assert type(model) is estimator
     new = SAVED / "new_rows.csv" if estimator is Segmenter else [[0.2, 0.2], [9, 9]]
     np.testing.assert_array_equal(model.cluster_sizes_[model.predict(new)], [4, 2])
@@ -107,9 +111,9 @@ def npy(array):
     return stream.getvalue()
 
 
-def rewrite(path, edit, name="KMeans"):
+def rewrite(path, edit, name="KMeans", version=1):
     """Copy a saved model with valid checksums, after edit(header, members) has changed it."""
-    with zipfile.ZipFile(SAVED / f"{name}-v1.npz") as archive:
+    with zipfile.ZipFile(SAVED / f"{name}-v{version}.npz") as archive:
         members = {member: archive.read(member) for member in archive.namelist()}
     header = json.loads(np.load(io.BytesIO(members["ckmeans.npy"])).tobytes())
     edit(header, members)
@@ -176,6 +180,30 @@ def test_parts_that_do_not_fit_are_damage(path, fault):
         load(path)
 
 
+@pytest.mark.parametrize(
+    ("record", "changes"),
+    [
+        ("NumberFeature", {"cap": -1}),
+        ("DateFeature", {"center": "x"}),
+        ("ScaleFeature", {"steps": [0]}),
+        ("CategoryFeature", {"blank": 200}),
+        ("OptionsFeature", {"separator": "("}),
+        ("Encoding", {"importance": [1]}),
+    ],
+)
+def test_an_encoding_that_no_fit_could_give_is_damage(path, record, changes):
+    def change(value):
+        if isinstance(value, list) and value[:1] == [record]:
+            value[1]["dict"].update(changes)
+        elif isinstance(value, (list, dict)):
+            for item in value.values() if isinstance(value, dict) else value:
+                change(item)
+
+    rewrite(path, lambda header, _: change(header), "survey", version=2)
+    with pytest.raises(ValueError, match="is damaged"):
+        load(path)
+
+
 def test_a_cut_file_is_called_damaged(path):
     data = (SAVED / "KMeans-v1.npz").read_bytes()
     for length in [0, *range(40, len(data), 97)]:
@@ -184,9 +212,9 @@ def test_a_cut_file_is_called_damaged(path):
             load(path)
 
 
-@pytest.mark.parametrize("name", ["BisectingKMeans", "Segmenter"])
+@pytest.mark.parametrize("name", ["BisectingKMeans-v1", "Segmenter-v1", "survey-v2"])
 def test_changed_bytes_are_refused_or_harmless(path, name):
-    original = SAVED / f"{name}-v1.npz"
+    original = SAVED / f"{name}.npz"
     centers, rng, refused = load(original).cluster_centers_, random.Random(0), 0
     for _ in range(300):
         data = bytearray(original.read_bytes())
@@ -204,12 +232,13 @@ def test_changed_bytes_are_refused_or_harmless(path, name):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_a_version_1_segmenter_gives_the_groups_and_descriptions_that_it_gave(path):
-    """The JSON file holds what the release that wrote the model returned."""
+@pytest.mark.parametrize("name", ["survey-v1", "survey-v2"])
+def test_a_saved_segmenter_gives_the_groups_and_descriptions_that_it_gave(name, path):
+    """The JSON file holds what the code that wrote the model returned."""
     pd = pytest.importorskip("pandas")
-    then, rows = json.loads((SAVED / "survey-v1.json").read_text()), SAVED / "survey.csv"
-    load(SAVED / "survey-v1.npz").save(path)
-    for model in load(SAVED / "survey-v1.npz"), load(path):
+    then, rows = json.loads((SAVED / f"{name}.json").read_text()), SAVED / "survey.csv"
+    load(SAVED / f"{name}.npz").save(path)
+    for model in load(SAVED / f"{name}.npz"), load(path):
         labels, errors = model.assign(rows)
         assert labels.tolist() == then["labels"]
         np.testing.assert_allclose(errors, then["errors"], rtol=1e-6)
@@ -219,7 +248,7 @@ def test_a_version_1_segmenter_gives_the_groups_and_descriptions_that_it_gave(pa
             assert list(vars(trait).values()) == pytest.approx(fields)
     assert Segmenter(init=model).fit(rows).n_clusters_ == model.n_clusters_
     model.report(path)
-    assert "simplified silhouette" in path.read_text("utf-8")
+    assert ("simplified silhouette" in path.read_text("utf-8")) == (name == "survey-v1")
 
 
 def test_centres_alone_are_a_model(path):

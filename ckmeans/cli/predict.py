@@ -10,18 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ckmeans.cli import outputs
-from ckmeans.cli.arguments import (
-    FILE_HELP,
-    add_files,
-    read_options,
-)
+from ckmeans.cli.arguments import FILE_HELP, add_files, read_options
 from ckmeans.cli.console import tell_notes
-from ckmeans.cli.report import (
-    Summary,
-    as_json,
-    cluster_table,
-    totals,
-)
+from ckmeans.cli.report import Summary, as_json, cluster_table, totals
 from ckmeans.io.coordinates import fitted_columns, open_numbers, read_points
 from ckmeans.io.files import naming, open_table
 

@@ -12,11 +12,13 @@ import numpy as np
 from ckmeans.arrays import Array
 from ckmeans.estimators.archive import Record
 from ckmeans.estimators.kmeans import KMeans
+from ckmeans.segment.answers import CategoryFeature
 from ckmeans.segment.features import Feature, Variable
 from ckmeans.segment.numbers import NumberFeature
 
 _BLOCK_CELLS = 1 << 17
 _LEAST_SHARE_ANSWERED = 2 / 3
+_LEAST_BOXES_SKIPPED = 6  # Whoever ticks none of so many boxes probably never saw them.
 _MOST_SHARE_OF_WILD_ROWS = 0.1
 
 
@@ -88,10 +90,15 @@ def odd_rows(variables: Sequence[Variable]) -> tuple[Array, Array]:
     """Mark the rows that lack much of what a full row has, and the few with wild values."""
     n_rows = len(variables[0].values)
     answered, is_wild = np.zeros(n_rows, np.int32), np.zeros(n_rows, bool)
+    ticks = []
     for feature, values in variables:
         answered += ~feature.is_missing(values)
         if isinstance(feature, NumberFeature):
             is_wild |= feature.is_wild(values)
+        elif isinstance(feature, CategoryFeature) and "" in feature.keys:
+            ticks.append(values != feature.blank)
+    if len(ticks) >= _LEAST_BOXES_SKIPPED:
+        answered[~np.logical_or.reduce(ticks)] -= len(ticks)
     # Where questions are skipped by design, even a full row has gaps.
     full = np.searchsorted(np.cumsum(np.bincount(answered)), 0.9 * n_rows)
     is_sparse = answered < max(_LEAST_SHARE_ANSWERED * full, 1)

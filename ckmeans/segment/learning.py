@@ -71,7 +71,7 @@ class Learner:
             self._screen_preview()
         if table.columns[name].is_declared_categorical:
             answers = read_answers(table, name)
-            return self._known_scale(answers) or self._categories(answers)
+            return self._known_scale(answers) or self._options(answers) or self._categories(answers)
         numbers = read_numbers(table, name)
         are_codes = self._are_codes(numbers)
         if not (numbers.distinct_words or numbers.is_text or are_codes):

@@ -90,7 +90,10 @@ def learn_options(
 
 
 def _split(cell: str, separator: str) -> list[str]:
-    return list(filter(None, map(str.strip, _OPTION[separator].findall(cell))))
+    """A list as Python or JSON writes it loses its brackets and quotes."""
+    is_list = cell.startswith("[") and cell.endswith("]")
+    parts = _OPTION[separator].findall(cell[1:-1] if is_list else cell)
+    return list(filter(None, (part.strip(" '\"" if is_list else " ") for part in parts)))
 
 
 def _common_options(answers: Answers, separator: str) -> dict[str, str]:

@@ -155,6 +155,13 @@ def test_ticked_options_are_boxes(separator):
     assert model.predict(pd.DataFrame({"media": ["tv", "APP"]})).tolist() == [*model.labels_[:2]]
 
 
+def test_options_may_be_lists():
+    lists = [["bus"], ["bus", "car"], ["car"], ["bike", "bus"], ["bike", "car"], []] * 10
+    model = fit(pd.DataFrame({"travel": lists}), 2)
+    assert model.features_[0].labels == ["bike", "bus", "car"]
+    assert model.features_[0].shares == pytest.approx([1 / 3, 1 / 2, 1 / 2])
+
+
 def test_postal_codes_of_two_countries_are_not_a_quantity():
     codes = [f"{75001 + i % 20}" if i % 9 else f"N{i % 4} 7AB" for i in range(180)]
     assert decisions(fit(ratings(180)[1].assign(POSTALCODE=codes)))["POSTALCODE"][0] == "category"

@@ -24,6 +24,15 @@ def test_people_who_broke_off_join_the_groups_by_what_they_answered():
     assert_array_equal(model.predict(table), model.labels_)
 
 
+def test_people_who_were_screened_out_of_the_boxes_form_no_group():
+    rng, kinds = np.random.default_rng(0), np.arange(400) % 2
+    chances = np.where(np.arange(20) % 2 == kinds[:, None], 0.95, 0.55)
+    table = pd.DataFrame(np.where(rng.random((400, 20)) < chances, "ticked", None))
+    table.iloc[280:] = None
+    model = fit(table.assign(sex=rng.choice(["f", "m"], 400)), 2)
+    assert purity(kinds[:280], model.labels_[:280]) > 0.9
+
+
 def test_a_gap_does_not_pull_a_row_to_the_middle_group():
     kinds = np.arange(300) % 3
     table = pd.DataFrame(np.random.default_rng(0).normal(10 * kinds[:, None], size=(300, 5)))
