@@ -150,6 +150,8 @@ KEYS = pd.DataFrame({"key": np.arange(90), "other": 1})
 SHUFFLES = {
     "shuffle": lambda frame: frame.shuffle("key"),
     "merge": lambda frame: frame.merge(dd.from_pandas(KEYS, npartitions=4), on="key"),
+    "tasks": lambda frame: frame.shuffle("key", shuffle_method="tasks"),
+    "broadcast": lambda frame: frame.merge(dd.from_pandas(KEYS, 2), on="key", broadcast=True),
     "set_index": lambda frame: frame.set_index("key"),
     "sort_values": lambda frame: frame.sort_values("key").query("a < 1e9"),
 }
@@ -184,7 +186,7 @@ def check_weighted_fit(rows, weights):
 @pytest.mark.parametrize("how", SHUFFLES)
 def test_weights_stay_with_shuffled_rows(how):
     frame = shuffled(how)
-    check_weighted_fit(frame[["a", "b"]], 1.0 * frame.w)
+    assert not hasattr(check_weighted_fit(frame[["a", "b"]], 1.0 * frame.w), "labels_")
 
 
 def test_weights_stay_with_rows_that_workers_exchange(client):

@@ -115,3 +115,9 @@ def test_a_map_is_drawn_by_name():
     rows, centers = (collection.get_offsets() for collection in ax.collections)
     assert_allclose(np.sort(rows, axis=0), np.sort(FRAME[["lng", "lat"]], axis=0))
     assert_allclose(centers, model.cluster_centers_[:, ::-1])
+
+
+def test_the_silhouette_goes_by_name():
+    labels = fitted(PLACES).labels_
+    scores = (ckmeans.silhouette_score(X, labels, metric="haversine") for X in (FRAME, PLACES))
+    assert len(set(scores)) == 1

@@ -15,7 +15,8 @@ K = 24
 
 def cosine_fit(name: str) -> Entry:
     """scikit-learn has no cosine metric, so it clusters the rows, which have length 1, as usual."""
-    return entries.fit(name, metric="cosine") if name == OURS else entries.fit(name)
+    options = {"metric": "cosine"} if name == OURS else {}
+    return entries.fit(name, assess=entries.no_measures, **options)
 
 
 def bisecting_predict(name: str) -> Entry:

@@ -42,7 +42,7 @@ def _silhouettes(X: Any, labels: Any, metric: Any, size: int | None, random_stat
         raise ValueError("the silhouette needs its rows in memory: compute a sample of them first")
     space = space_for(metric)
     with Pool() as pool:
-        given = to_points(X, None, pool, None)
+        given = to_points(space.arrange(X), None, pool, None)
         labels = np.asarray(labels)
         if labels.shape != (given.n,):
             raise ValueError(f"labels has shape {labels.shape}, but X has {given.n} rows")

@@ -13,7 +13,10 @@ from ckmeans.extras import is_instance, require
 from ckmeans.points.convert import check_shape
 
 _PIECE_BYTES = 4 << 20  # Dask calls a graph large from 10 MB.
+# Shuffles on disk and between workers leave rows as they happened to arrive. Each has one barrier.
 _BARRIER = re.compile(r"\bbarrier-")
+# These order rows by the partitions that they came from, which depend on the columns that are read.
+_OTHER_SHUFFLE = re.compile(r"\b(broadcastjoin|taskshuffle|simpleshuffle)-")
 
 
 def as_array(X: Any) -> Any:
@@ -34,19 +37,25 @@ def as_row_blocks(X: Any) -> Any:
     return array if array.numblocks[1] == 1 else array.rechunk({1: -1})
 
 
-def shuffles(collection: Any) -> set[Any]:
-    """Return a key for each step that leaves rows in the order in which they happened to arrive.
+def shuffles(array: Any) -> set[str]:
+    """Return the names of the tasks that can order rows differently in another evaluation."""
+    graph = array.__dask_graph__()
+    keys = {str(key[0] if isinstance(key, tuple) else key): key for key in graph}
+    return {
+        name
+        for name, key in keys.items()
+        if _OTHER_SHUFFLE.search(name) or (_BARRIER.search(name) and not _is_rechunking(graph[key]))
+    }
 
-    These are the shuffles on disk and between workers, each of which waits at one barrier task. An
-    array's rechunking can have a barrier too, but keeps the order.
-    """
-    graph = collection.__dask_graph__()
-    names = ((key, key[0] if isinstance(key, tuple) else key) for key in graph)
-    barriers = (key for key, name in names if _BARRIER.search(str(name)))
-    return {key for key in barriers if not _is_rechunking(graph[key])}
+
+def are_shuffled_alike(*arrays: Any) -> bool:
+    """Compare arrays that Dask optimised apart, so that only the number of shuffles can agree."""
+    found = map(shuffles, arrays)
+    return len({(bool(names), len(list(filter(_BARRIER.search, names)))) for names in found}) == 1
 
 
 def _is_rechunking(task: Any) -> bool:
+    """An array's rechunking can have a barrier too, but keeps the order."""
     spec = getattr(task, "spec", None)
     return is_instance(spec, "distributed.shuffle._rechunk", "ArrayRechunkSpec")
 

@@ -11,7 +11,14 @@ import numpy as np
 
 from ckmeans.extras import require
 from ckmeans.points.convert import as_numbers, column_names, is_dask, to_points
-from ckmeans.points.dask_graphs import as_array, as_row_blocks, persisted, sent_once, shuffles
+from ckmeans.points.dask_graphs import (
+    are_shuffled_alike,
+    as_array,
+    as_row_blocks,
+    persisted,
+    sent_once,
+    shuffles,
+)
 from ckmeans.threads import Pool
 
 _Result = TypeVar("_Result")
@@ -92,8 +99,7 @@ class Partitions:
         Asked for apart, each would get a shuffle of its own.
         """
         joined = frame.map_partitions(_with_weights, weights, align_dataframes=False)
-        counts = {len(shuffles(as_array(part))) for part in (joined, weights)}
-        _check_paired(counts == {len(self._shuffles)})
+        _check_paired(are_shuffled_alike(self.array, as_array(weights), as_array(joined)))
         return list(joined.to_delayed())
 
     def _split(self, weights: Any) -> list[Any]:
