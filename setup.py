@@ -30,7 +30,7 @@ COMMON += ["-fno-strict-aliasing", *(["-Og", "-g1"] if CHECKED else ["-O3", "-g0
 AVX2 = ["-mavx2", "-mfma", "-mpopcnt"]
 AVX512 = [*AVX2, *(f"-mavx512{part}" for part in ("f", "bw", "dq", "vl", "vnni"))]
 AVX512 += ["-mprefer-vector-width=512"]
-if PLATFORM.startswith("win") and "CC" not in os.environ:  # MSVC; simd.h turns contraction off.
+if PLATFORM.startswith("win") and os.name == "nt":  # MSVC; simd.h turns contraction off.
     COMMON, AVX2, AVX512 = ["/O2", "/fp:precise"], ["/arch:AVX2"], ["/arch:AVX512"]
 
 if "aarch64" in TARGET or "arm64" in TARGET:
