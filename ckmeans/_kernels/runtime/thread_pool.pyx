@@ -45,7 +45,7 @@ cdef enum:
     SIGNAL_CYCLES = 50000000  # Work between two looks for Ctrl-C.
     SPINS = 8000  # Before a waiting thread sleeps.
     YIELD_SPINS = 64  # Between an idle worker's looks at which processor it is on.
-    CLOSE_SPINS = 3000  # About as long as a sleeping thread takes to wake.
+    CYCLES_PER_CLOSE_SPIN = 10000  # Waiting for threads to end adds about 1% to the work.
     SCRATCH_PADDING = 2048  # Lets a job take 32 pieces from its scratch space.
 
 cdef object observer = None
@@ -201,7 +201,7 @@ cdef class ThreadPool:
         cdef int _spin
         self.limit = 1
         close_shared(self.shared)
-        for _spin in range(CLOSE_SPINS):
+        for _spin in range(<int>min(self.cycles / CYCLES_PER_CLOSE_SPIN, <double>SPINS)):
             if shared_read(&self.shared.references) == 1:
                 break
             cpu_relax()
@@ -244,7 +244,7 @@ cdef class ThreadPool:
                 work_on(<void*>job, index, self.shared.workers)
             return 0
         if job.blocks > 1:
-            self.cycles += job.cycles
+            self.cycles += max(job.cycles - 2 * BLOCK_CYCLES, 0.0)  # Less the handing over.
         # With n threads, one more would have saved cycles / n - cycles / (n + 1).
         while (
             self.started < min(self.limit, job.blocks)
