@@ -6,7 +6,7 @@ import numpy as np
 
 from ckmeans.algorithms import flat
 from ckmeans.algorithms.problem import Rules
-from ckmeans.algorithms.seeding import Seeder
+from ckmeans.algorithms.seeding import named_seeder
 from ckmeans.algorithms.silhouette import sample_by_cluster
 from ckmeans.arrays import Floats, Labels
 from ckmeans.points import Points
@@ -17,13 +17,14 @@ _SAMPLED_ROWS = 2000
 
 
 def stability(
-    points: Points, labels: Labels, k: int, seeder: Seeder, rules: Rules, rng: np.random.Generator
+    points: Points, labels: Labels, k: int, rules: Rules, rng: np.random.Generator
 ) -> Floats:
     """Return each cluster's mean Jaccard overlap with its best match in fits to resamples."""
     rows, weights = sample_by_cluster(labels, points.weights, _SAMPLED_ROWS, rng.random(points.n))
     labels, n = labels[rows].astype(np.intp), len(rows)
     sample = points.holding(points.take(rows).stored(), weights)
     sizes, total = np.bincount(labels, weights, k), np.zeros(k)
+    seeder = named_seeder("k-means++", rules.space)
     rules.progress.stage("refitting to resamples", _RESAMPLES)
     for _ in range(_RESAMPLES):
         counts = np.bincount(rng.integers(n, size=n), minlength=n)

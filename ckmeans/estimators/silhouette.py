@@ -46,9 +46,10 @@ def _silhouettes(X: Any, labels: Any, metric: Any, size: int | None, random_stat
         labels = np.asarray(labels)
         if labels.shape != (given.n,):
             raise ValueError(f"labels has shape {labels.shape}, but X has {given.n} rows")
-        if (is_missing := labels != labels).any() or (labels.dtype == object and None in labels):
-            row = is_missing.argmax() if is_missing.any() else labels.tolist().index(None)
-            raise ValueError(f"labels has a missing value at row {row}")
+        if labels.dtype.kind in "fO":
+            for row, label in enumerate(labels.tolist()):
+                if label is None or str(label == label) != "True":  # As for NaN and pandas's NA.
+                    raise ValueError(f"labels has a missing value at row {row}")
         points = space.embed(given).changed(weights=None)  # Under cosine, zero rows count too.
         points.stats().check_scale()
         if size is not None and size < given.n:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ckmeans.algorithms import choose_k, flat
 from ckmeans.algorithms.problem import Solution
+from ckmeans.algorithms.seeding import named_seeder
 from ckmeans.algorithms.stability import stability
 from ckmeans.algorithms.tendency import shows_groups
 from ckmeans.arrays import Array, Floats, Indices
@@ -106,7 +107,7 @@ def review(points: Array, weights: Floats, model: KMeans, seed: int) -> Review:
     settings = KMeans(n_threads=model.n_threads, verbose=model.verbose, random_state=0)
     with prepare(settings, points[rows], weights[rows], 1, merge=False) as fit:
         centers, labels = model.cluster_centers_.astype(np.float64), model.labels_[rows]
-        overlaps = stability(fit.points, labels, k, fit.seeder, fit.rules, rng)
+        overlaps = stability(fit.points, labels, k, fit.rules, rng)
         return Review(overlaps, k == 1 or shows_groups(fit.points, centers, labels, fit.rules, rng))
 
 
@@ -136,7 +137,8 @@ def _try(
     n_init = parameters.starts(settings.n_init, "random", _STARTS)
     with prepare(settings, points[rows], weights[rows], k, merge=False) as fit:
         fit.rules.progress.stage(f"trying k = {k}")
-        found = flat.fit(fit.points, k, fit.seeder, n_init, True, fit.rules.but(), rng)
+        seeder = named_seeder("k-means++", fit.rules.space)  # One that shows no progress.
+        found = flat.fit(fit.points, k, seeder, n_init, True, fit.rules.but(), rng)
         if not is_scored:
             return found, {}
         draws = np.random.default_rng([seed, 0]).random(len(rows))
