@@ -27,6 +27,8 @@ _FEW_DIFFERENT_ROWS = 6  # Then each may be a group.
 _LEAST_SHARE, _LEAST_ROWS = 0.03, 3  # Of a group that counts as one.
 _NEAR_TIE = 0.02  # A larger k must beat a smaller one's score by this part of it.
 _LEAST_TELLING_SCORE = 0.25
+_ELBOW_RATIO = 2.5
+_LEAST_SCORE_OF_AN_ELBOW = 0.7  # As a part of the best.
 _STARTS = 8
 _SAMPLED_ROWS = 10_000
 
@@ -89,7 +91,11 @@ def search(
         rows.append(scores)
     best = _best(fits, rows, links.is_random)
     columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
-    notes = choose_k.range_notes(ks[best], ks[: len(rows)], True)
+    last = ks[len(rows) - 1]
+    beyond = _try(points, weights, last + 1, settings, seed, False)[0]  # For an elbow at the end.
+    elbow = _last_elbow([*fits, beyond], columns[CRITERION], best)
+    notes = [] if elbow else choose_k.range_notes(ks[best], ks[: len(rows)], True)
+    best = elbow or best
     top = int(np.nanargmax(columns[CRITERION]))
     if _faults(fits[top]) > _faults(fits[best]):
         n_apart = int(fits[top].run.sizes[_is_small(fits[top])].sum())
@@ -145,6 +151,23 @@ def _try(
         scores = choose_k.score(fit.points, fit.rules.space, found, len(rows), draws)
         unit = fit.given.weight_unit * weights.sum() / weights[rows].sum()
         return found, {"k": k, "sse": found.run.cost * unit, **scores}
+
+
+def _last_elbow(fits: Sequence[Solution], scores: Floats, best: int) -> int | None:
+    """Return the place of the largest k from `best` on after which the SSE all but stops falling.
+
+    The silhouette alone merges plain groups that lie nearer to each other than to the rest.
+    """
+    sizes, costs = np.array([(len(fit.run.centers), fit.run.cost) for fit in fits]).T
+    gains = -np.diff(costs) / np.diff(sizes)
+    elbows = [
+        place
+        for place in range(max(best, 1), len(scores))
+        if gains[place - 1] > _ELBOW_RATIO * max(gains[place], 0)
+        and scores[place] >= _LEAST_SCORE_OF_AN_ELBOW * scores[best]
+        and _faults(fits[place]) <= _faults(fits[best])
+    ]
+    return max(elbows, default=None)
 
 
 def _is_small(fit: Solution) -> Array:

@@ -130,6 +130,14 @@ def test_the_scores_are_ordinary_silhouettes():
     assert model.k_scores_["silhouette"][model.n_clusters_ - 2] == pytest.approx(exact)
 
 
+def test_plain_groups_in_two_families_are_not_merged():
+    kinds = np.arange(400) % 4
+    centers = np.c_[np.outer(kinds // 2, [8] * 6), 3 * np.eye(4)[kinds].repeat(2, axis=1)]
+    model = fit(np.random.default_rng(0).normal(centers), "auto")
+    assert model.k_scores_["silhouette"].argmax() == 0
+    assert (model.n_clusters_, purity(kinds, model.labels_) > 0.97) == (4, True)
+
+
 def test_auto_goes_past_eight_only_while_that_pays():
     rng = np.random.default_rng(0)
     assert fit(rng.normal(12 * np.eye(10)[np.arange(400) % 10]), "auto").n_clusters_ == 10
