@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import math
 import sys
 import time
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 from ckmeans.extras import require
 
 _SECONDS_BETWEEN_LINES = 1.0
+_LAST_SHIFT = 1e-7  # Over the first, about where labels stop changing.
 
 
 class Progress:
@@ -21,6 +23,9 @@ class Progress:
     def step(self, count: int = 1) -> None:
         """Count steps of the current stage."""
 
+    def iterate(self, n_iter: int, max_iter: int, shift: float, tolerance: float) -> None:
+        """Note an iteration of the loop, whose length is not known in advance."""
+
     def __enter__(self) -> Progress:
         return self
 
@@ -28,35 +33,62 @@ class Progress:
         pass
 
 
-class _Lines(Progress):
-    def __init__(self) -> None:
-        # A person at a terminal needs no word of quick work; a log gets every stage.
-        self._every_stage = not sys.stderr.isatty()
-        self._name, self._of, self._done, self._shown = "", "", 0, time.monotonic()
+class _Shown(Progress):
+    _name, _done, _first_shift = "", 0, 0.0
+    _total: int | None = None
 
     def stage(self, name: str, total: int | None = None) -> None:
-        self._name, self._of, self._done = name, f" of {total}" if total else "", 0
-        if self._every_stage:
-            print(f"ckmeans: {name}", file=sys.stderr, flush=True)
+        self._name, self._total, self._done, self._first_shift = name, total, 0, 0.0
+        self._begin()
 
     def step(self, count: int = 1) -> None:
         self._done += count
+        self._show()
+
+    def iterate(self, n_iter: int, max_iter: int, shift: float, tolerance: float) -> None:
+        """Estimate the share done: the shift falls about geometrically until it is tolerated."""
+        first = self._first_shift = self._first_shift or shift
+        last, share = max(tolerance, first * _LAST_SHIFT), n_iter / max_iter
+        if first > last > 0:
+            share = max(share, math.log(first / max(shift, last)) / math.log(first / last))
+        self._total = 100
+        self.step(max(int(100 * share) - self._done, 0))
+
+    def _begin(self) -> None:
+        raise NotImplementedError
+
+    def _show(self) -> None:
+        raise NotImplementedError
+
+
+class _Lines(_Shown):
+    def __init__(self) -> None:
+        # A person at a terminal needs no word of quick work; a log gets every stage.
+        self._every_stage = not sys.stderr.isatty()
+        self._shown = time.monotonic()
+
+    def _begin(self) -> None:
+        if self._every_stage:
+            print(f"ckmeans: {self._name}", file=sys.stderr, flush=True)
+
+    def _show(self) -> None:
         if time.monotonic() - self._shown > _SECONDS_BETWEEN_LINES:
             self._shown = time.monotonic()
-            print(f"ckmeans: {self._name}: {self._done}{self._of}", file=sys.stderr, flush=True)
+            done = f"{min(self._done / self._total, 1):.0%}" if self._total else self._done
+            print(f"ckmeans: {self._name}: {done}", file=sys.stderr, flush=True)
 
 
-class _Bar(Progress):
+class _Bar(_Shown):
     def __init__(self) -> None:
         self._bar: Any = require("tqdm", "progress").tqdm(leave=False, unit=" steps", delay=0.2)
 
-    def stage(self, name: str, total: int | None = None) -> None:
-        self._bar.set_description_str(name, refresh=False)
-        self._bar.total = total
-        self._bar.update(-self._bar.n)
+    def _begin(self) -> None:
+        self._bar.set_description_str(self._name, refresh=False)
+        self._show()
 
-    def step(self, count: int = 1) -> None:
-        self._bar.update(count)
+    def _show(self) -> None:
+        self._bar.total = self._total
+        self._bar.update(self._done - self._bar.n)
 
     def __exit__(self, *details: object) -> None:
         self._bar.close()

@@ -10,7 +10,7 @@ from scipy import sparse
 from ckmeans._kernels.rows import deduplicate, statistics, unit_vectors
 from ckmeans._kernels.seed import draws
 from ckmeans._kernels.update import hartigan, medians
-from ckmeans.algorithms.seeding import _improvements
+from ckmeans.algorithms.plusplus import _improvements
 from ckmeans.metrics import ManhattanSpace, Space
 from ckmeans.threads import Pool
 

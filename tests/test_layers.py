@@ -6,7 +6,17 @@ from pathlib import Path
 import ckmeans
 
 LAYERS = [
-    *["arrays", "atomic", "extras", "exceptions", "progress", "_kernels", "threads", "points"],
+    *[
+        "arrays",
+        "thresholds",
+        "atomic",
+        "extras",
+        "exceptions",
+        "progress",
+        "_kernels",
+        "threads",
+        "points",
+    ],
     *["assigners", "metrics", "algorithms", "estimators", "io", "segment", "loading", "plot"],
     *["cli", "__main__"],
 ]

@@ -1,29 +1,10 @@
 """Every suite, by name."""
 
-from benchmarks.suites import (
-    headline,
-    interfaces,
-    metrics,
-    quality,
-    scale,
-    silhouette,
-    sweep,
-    threads,
-    wide_sparse,
-)
+import importlib
+import pkgutil
 
 SUITES = {
     name: suite
-    for module in (
-        headline,
-        quality,
-        metrics,
-        interfaces,
-        scale,
-        silhouette,
-        sweep,
-        threads,
-        wide_sparse,
-    )
-    for name, suite in module.SUITES.items()
+    for module in pkgutil.iter_modules(__path__)
+    for name, suite in importlib.import_module(f"{__name__}.{module.name}").SUITES.items()
 }

@@ -6,12 +6,13 @@ import math
 
 import numpy as np
 
-from ckmeans.algorithms import flat
+from ckmeans.algorithms import flat, scalable
 from ckmeans.algorithms.dask_assigner import DaskAssigner, Setting
 from ckmeans.algorithms.lloyd import solve
+from ckmeans.algorithms.plusplus import plusplus
 from ckmeans.algorithms.problem import Rules, Run, improves
 from ckmeans.algorithms.sampling import coreset, plain_sample, search_size
-from ckmeans.algorithms.seeding import Seeder, plusplus
+from ckmeans.algorithms.seeding import Seeder
 from ckmeans.arrays import Floats
 from ckmeans.metrics import Space
 from ckmeans.points import Points
@@ -35,7 +36,7 @@ def _measure_one(given: Points, number: int, space: Space) -> Measured:
 def fit(
     assigner: DaskAssigner,
     box: Points,
-    total_weight: float,
+    measured: Measured,
     k: int,
     start: Floats | Seeder,
     n_init: int,
@@ -44,11 +45,12 @@ def fit(
     rng: np.random.Generator,
 ) -> Run:
     """Fit from given centres, or from a seeder's on the coreset. `box` holds the rows' corners."""
-    size = max(min(search_size(k), _MOST_VALUES // box.d), 16 * k)
+    is_scalable = scalable.applies(measured.n, k, refine, measured.any_sparse, rules)
+    size = max(min(search_size(k), _MOST_VALUES // box.d), (32 if is_scalable else 16) * k)
 
     def gather(size: int, centers: Floats | None) -> Points:
         rules.progress.stage("sampling")
-        shared = assigner.setting, size / total_weight, centers, int(rng.integers(2**62))
+        shared = assigner.setting, size / measured.weight, centers, int(rng.integers(2**62))
         parts = assigner.partitions.map(_sample_one, *shared)
         rows, weights = (np.concatenate(column) for column in zip(*parts, strict=True))
         sample = box.holding(rows, weights)
@@ -60,6 +62,14 @@ def fit(
         return solve(assigner, centers, rules)
 
     quiet = rules.but(dtype=np.float64)
+    if is_scalable and (callable(start) or rules.quick):
+        seeder = start if callable(start) else lambda *_: start
+        sample = gather(size // 4, None)
+        pilot = plusplus(sample, rules.space, min(k, 4 * math.isqrt(k)), rng)
+        sample = gather(size, sample.read(pilot))
+        quiet.progress = rules.progress
+        run = scalable.fit(sample, k, seeder, n_init, refine, quiet, rng).run
+        return scalable.finish(assigner, run.centers, run.cost / sample.total_weight(), rules)
     if callable(start):
         sample = gather(size // 4, None)
         sample = gather(size, sample.read(plusplus(sample, rules.space, k, rng)))

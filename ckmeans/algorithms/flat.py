@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from ckmeans.algorithms import scalable
 from ckmeans.algorithms.lloyd import solve
 from ckmeans.algorithms.optimal_1d import optimal_centers
 from ckmeans.algorithms.problem import Rules, Solution, improves
@@ -46,10 +47,13 @@ def fit(
     rules: Rules,
     rng: np.random.Generator,
 ) -> Solution:
-    assigner = rules.assigner(points, k)
     if refinement and has_known_optimum(points, rules):
+        assigner = rules.assigner(points, k)
         rules.progress.stage("finding the best cuts")
         return Solution(solve(assigner, optimal_centers(points, k), rules), assigner.labels)
+    if scalable.applies(points.n, k, refinement, points.sparse, rules):
+        return scalable.fit(points, k, seeder, n_init, bool(refinement), rules, rng)
+    assigner = rules.assigner(points, k)
     best = best_start(assigner, seeder, n_init, rules, rng)
     if not (refinement and best.run.converged):  # A caller who cut the loop short wants no more.
         return best

@@ -11,7 +11,12 @@ from ckmeans.assigners import Assigner
 
 def solve(assigner: Assigner, centers: Floats, rules: Rules) -> Run:
     """Run the loop, then measure the clusters."""
-    public, centers, n_iter, converged = lloyd(assigner, centers, rules)
+    return measure(assigner, *lloyd(assigner, centers, rules))
+
+
+def measure(
+    assigner: Assigner, public: Array, centers: Floats, n_iter: int, converged: bool
+) -> Run:
     costs, weights, sizes = assigner.cluster_costs(centers)
     return Run(public, centers, n_iter, converged, costs, weights, sizes, float(costs.sum()))
 
@@ -26,8 +31,8 @@ def lloyd(assigner: Assigner, centers: Floats, rules: Rules) -> tuple[Array, Flo
     assigner.assign(centers)
     while not converged and n_iter < rules.max_iter:
         n_iter += 1
-        rules.progress.step()
         centers, n_empty, shift = update(assigner, centers, fixed)
+        rules.progress.iterate(n_iter, rules.max_iter, shift, rules.tolerance)
         refilled = n_empty > 0 and refill(assigner, centers, fixed)
         # A cluster stays empty only if each of the others holds copies of one row.
         settled = (shift <= rules.tolerance or n_empty > 0) and not refilled

@@ -10,7 +10,7 @@ from ckmeans._kernels.seed import draws
 from ckmeans._kernels.update import hartigan, means
 from ckmeans.algorithms.lloyd import lloyd
 from ckmeans.algorithms.problem import Rules, Solution
-from ckmeans.arrays import Array, Floats, Indices
+from ckmeans.arrays import Array, Floats, Indices, Labels
 from ckmeans.assigners import between_pairs
 from ckmeans.points import Points
 
@@ -73,9 +73,15 @@ def try_splits(
     return Splits(clusters, halves.reshape(count, 2, -1), gains * (drawn >= 0))
 
 
-def price_merges(points: Points, rules: Rules, centers: Floats, weights: Floats) -> Merges:
+def price_merges(
+    points: Points,
+    rules: Rules,
+    centers: Floats,
+    weights: Floats,
+    neighbors: tuple[Labels, Floats] | None = None,
+) -> Merges:
     """Price each cluster's union with its neighbour by Ward's formula, which is exact for means."""
-    nearest, gaps = rules.space.nearest_two(points.holding(centers, None), centers)
+    nearest, gaps = neighbors or rules.space.nearest(points.holding(centers, None), centers, 2)
     partners = np.where(nearest[:, 0] == np.arange(len(centers)), nearest[:, 1], nearest[:, 0])
     free = rules.fixed.free(len(centers))
     losses = _joint(weights, weights[partners], free[partners]) * gaps[:, 1]
@@ -159,7 +165,7 @@ def transfer_rows(points: Points, rules: Rules, state: Solution) -> Floats | Non
     totals = means.ClusterSums(points.source, len(state.run.centers), points.anchor)
     totals.recount(points.pool, state.labels)
     centers = rules.fixed.pin(totals.means(points.pool, state.run.centers, False)[0])
-    rivals = space.nearest_two(points, centers)[0]
+    rivals = space.nearest(points, centers, 2)[0]
     weights = totals.weights.copy()
     weights[rules.fixed.clusters] = 2.0**53 * weights.sum()  # So heavy that no row shifts it.
     changing = centers, weights, state.labels.copy()

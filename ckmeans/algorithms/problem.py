@@ -43,6 +43,7 @@ class Fixed(NamedTuple):
         return Fixed(places, self.centers[which], self.public[which])
 
 
+DEFAULT_TOL = 1e-4
 NONE_FIXED = Fixed(np.empty(0, np.intp), np.empty((0, 0)), np.empty((0, 0)))
 
 
@@ -57,6 +58,8 @@ class Rules:
     algorithm: str = "auto"
     progress: Progress = SILENT
     fixed: Fixed = NONE_FIXED
+    tol: float = DEFAULT_TOL  # As the caller gave it.
+    quick: bool = False
 
     def publish(self, centers: Floats) -> tuple[Array, Floats]:
         """Return centres as the caller gets them, and those again as `predict` will embed them."""

@@ -13,7 +13,7 @@ from ckmeans.algorithms.far_rows import serve_far_rows
 from ckmeans.algorithms.lloyd import solve
 from ckmeans.algorithms.problem import Rules, Solution, improves
 from ckmeans.algorithms.sampling import coreset, search_size
-from ckmeans.arrays import Array, Floats
+from ckmeans.arrays import Floats
 from ckmeans.assigners import LocalAssigner
 from ckmeans.points import Points
 from ckmeans.progress import Progress
@@ -176,9 +176,8 @@ class _Search:
         run, points = self.best.run, self.points
         if 3 * _NEIGHBOURS * len(touched) > self.k or points.n < 2000:
             return self._solve(self.assigner, centers, self.rules)
-        gaps = self.rules.space.gap_matrix(points.holding(run.centers[touched], None), run.centers)
-        reach = np.partition(gaps, _NEIGHBOURS, axis=1)[:, _NEIGHBOURS, None]
-        is_near: Array = np.logical_or.reduce(gaps <= reach * (1 + 1e-9))
+        changed, is_near = points.holding(run.centers[touched], None), np.zeros(self.k, np.bool_)
+        is_near[self.rules.space.nearest(changed, run.centers, _NEIGHBOURS + 1)[0]] = True
         is_near[touched] = True
         near, rows = np.flatnonzero(is_near), np.flatnonzero(is_near.take(self.best.labels))
         rules = self.rules.but(fixed=self.rules.fixed.among(near))

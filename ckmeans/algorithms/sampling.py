@@ -54,3 +54,14 @@ def _strata(size: int, rng: np.random.Generator) -> Floats:
 def _tally(ascending: Indices) -> tuple[Indices, Indices]:
     starts = np.flatnonzero(np.diff(ascending, prepend=-1))
     return ascending[starts], np.diff(starts, append=len(ascending))
+
+
+def random_rows(points: Points, k: int, rng: np.random.Generator) -> Indices:
+    """Draw k different rows by weight. If too few have any, some are drawn again."""
+    if points.weights is None:
+        return np.resize(rng.choice(points.n, min(k, points.n), replace=False), k).astype(np.intp)
+    rows = np.flatnonzero(points.weights)
+    if len(rows) > k:
+        arrivals = np.log(rng.standard_exponential(len(rows))) - np.log(points.weights[rows])
+        rows = rows[np.sort(np.argpartition(arrivals, k)[:k])]
+    return np.resize(rows, k)

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
-from ckmeans._kernels.seed import candidates as candidate_search
-from ckmeans._kernels.seed import draws
+from ckmeans import thresholds
+from ckmeans.algorithms import two_level
+from ckmeans.algorithms.plusplus import plusplus
 from ckmeans.algorithms.problem import NONE_FIXED, Fixed
-from ckmeans.algorithms.sampling import coreset, draw_rows, plain_sample
-from ckmeans.arrays import Array, Floats, Indices
-from ckmeans.assigners.elkan import codes_of
+from ckmeans.algorithms.sampling import random_rows
+from ckmeans.arrays import Floats
 from ckmeans.metrics import Space
 from ckmeans.points import Points
 from ckmeans.progress import SILENT, Progress
@@ -21,27 +21,32 @@ from ckmeans.progress import SILENT, Progress
 Seeder = Callable[[Points, int, "np.random.Generator"], Floats]
 NAMES = ("k-means++", "random", "box")
 
-_SAMPLE_PER_CLUSTER, _SMALLEST_SAMPLE = 32, 1024
-_MOST_CANDIDATES, _MOST_VALUES, _MOST_PAIRS = 512, 1 << 21, 1 << 18
 
+@dataclass
+class NamedSeeder:
+    name: str
+    space: Space
+    progress: Progress = SILENT
+    fixed: Fixed = NONE_FIXED
 
-def named_seeder(
-    name: str, space: Space, progress: Progress = SILENT, fixed: Fixed = NONE_FIXED
-) -> Seeder:
-    def draw(points: Points, k: int, rng: np.random.Generator) -> Floats:
-        if name == "box":
-            return in_box(points, space, k, rng)
-        if name == "random":
-            return points.read(random_rows(points, k, rng))
-        return points.read(plusplus(points, space, k, rng, None, progress, fixed.centers))
-
-    def seed(points: Points, k: int, rng: np.random.Generator) -> Floats:
-        centers, free = fixed.pin(np.empty((k, points.d))), fixed.free(k)
+    def __call__(self, points: Points, k: int, rng: np.random.Generator) -> Floats:
+        if not self.fixed:
+            return self._draw(points, k, rng)
+        centers, free = self.fixed.pin(np.empty((k, points.d))), self.fixed.free(k)
         if free.any():
-            centers[free] = draw(points, int(free.sum()), rng)
+            centers[free] = self._draw(points, int(free.sum()), rng)
         return centers
 
-    return seed if fixed else draw
+    def _draw(self, points: Points, k: int, rng: np.random.Generator) -> Floats:
+        if self.name == "box":
+            return in_box(points, self.space, k, rng)
+        if self.name == "random":
+            return points.read(random_rows(points, k, rng))
+        if k >= thresholds.TWO_LEVEL_SEEDING_K and not self.fixed:
+            return two_level.start(points, self.space, k, rng, self.progress)[0]
+        return points.read(
+            plusplus(points, self.space, k, rng, None, self.progress, self.fixed.centers)
+        )
 
 
 def in_box(points: Points, space: Space, k: int, rng: np.random.Generator) -> Floats:
@@ -51,101 +56,3 @@ def in_box(points: Points, space: Space, k: int, rng: np.random.Generator) -> Fl
     stats = points.stats()
     centers = rng.uniform(stats.low, stats.high, (k, points.d))
     return space.project(centers, points.read(np.zeros(k, np.intp)))
-
-
-def random_rows(points: Points, k: int, rng: np.random.Generator) -> Indices:
-    """Draw k different rows by weight. If too few have any, some are drawn again."""
-    if points.weights is None:
-        return np.resize(rng.choice(points.n, min(k, points.n), replace=False), k).astype(np.intp)
-    rows = np.flatnonzero(points.weights)
-    if len(rows) > k:
-        arrivals = np.log(rng.standard_exponential(len(rows))) - np.log(points.weights[rows])
-        rows = rows[np.sort(np.argpartition(arrivals, k)[:k])]
-    return np.resize(rows, k)
-
-
-def plusplus(
-    points: Points,
-    space: Space,
-    k: int,
-    rng: np.random.Generator,
-    trials: int | None = None,
-    progress: Progress = SILENT,
-    placed: Floats = NONE_FIXED.centers,
-) -> Indices:
-    """Return k rows by greedy k-means++, run on a coreset when rows are plentiful.
-
-    They are chosen to add to any centres that are `placed` already.
-    """
-    total = k + len(placed)
-    trials = trials or 2 + int(math.log(total))
-    size = max(_SAMPLE_PER_CLUSTER * total, _SMALLEST_SAMPLE)
-    if total == 1 or points.n < 3 * size:
-        progress.stage("seeding", k)
-        return _greedy(points, space, k, rng, trials, progress, placed)
-    progress.stage("seeding", 2 * k)
-    rows, weights = plain_sample(points, size // 4, rng)
-    rows = rows[_greedy(points.take(rows, weights), space, k, rng, 2, progress, placed)]
-    pilot = np.concatenate([placed.reshape(-1, points.d), points.read(rows)])
-    rows, weights = coreset(points, space, pilot, space.labels(points, pilot), size, rng)
-    return rows[_greedy(points.take(rows, weights), space, k, rng, trials, progress, placed)]
-
-
-def _greedy(
-    points: Points,
-    space: Space,
-    k: int,
-    rng: np.random.Generator,
-    trials: int,
-    progress: Progress,
-    placed: Floats,
-) -> Indices:
-    """Draw `trials` candidates for each centre by their gap, and take the best.
-
-    Once there are many centres, one more changes few gaps. So a single pass then serves several,
-    each the best that remains of their pooled candidates.
-    """
-    chosen: list[int] = []
-    if len(placed):
-        gaps = space.gaps(points, placed, space.labels(points, placed))
-    else:
-        chosen += draw_rows(points, rng.random(1)).tolist()
-        gaps = space.gaps(points, points.read(chosen))
-        progress.step()
-    most = min(_MOST_CANDIDATES, _MOST_VALUES // points.d)
-    while len(chosen) < k:
-        wanted = max(1, min(len(chosen) // 6, k - len(chosen), most // trials))
-        # The first few of very many centres cost most to compare, and matter least.
-        count = wanted * (trials if 16 * len(chosen) > k else min(trials, 2))
-        candidates = draws.draw(gaps, points.weights, rng.random(count))[0]
-        if not len(candidates):  # Every row with weight is a centre already.
-            break
-        improvements = _improvements(points, space, points.read(candidates), gaps, k)
-        taken = draws.take_best(
-            points.pool, improvements, len(candidates), wanted, gaps, points.weights
-        )
-        gaps[candidates[taken or [0]]] = 0  # A custom distance from a row to itself may not be.
-        chosen += candidates[taken or [0]].tolist()
-        progress.step(len(taken))
-    if len(chosen) < k:
-        spare = np.flatnonzero(points.weigh(np.ones(points.n)))
-        chosen += np.setdiff1d(spare[:k], chosen).tolist()
-    return np.resize(np.array(chosen, np.intp), k)
-
-
-def _improvements(points: Points, space: Space, candidates: Floats, gaps: Floats, k: int) -> Array:
-    """List each pair of a row and a candidate that is nearer to it than its centre."""
-    if space.has_means and not points.sparse:
-        codes = codes_of(points, k, int8=points.d >= 200)
-        return candidate_search.find(points.pool, points.source, candidates, gaps, *codes)
-    parts, step = [], max(_MOST_PAIRS // len(candidates), points.d)
-    for start in range(0, points.n, step):
-        rows = np.arange(start, min(start + step, points.n))
-        matrix = space.gap_matrix(points.take(rows), candidates)
-        pairs = np.flatnonzero(matrix < gaps[rows, None])
-        improvements = np.empty(len(pairs), draws.IMPROVEMENT)
-        improvements["row"], improvements["candidate"] = np.divmod(pairs, len(candidates))
-        improvements["row"] += start
-        improvements["cost"] = matrix.ravel()[pairs]
-        parts.append(improvements)
-    return np.concatenate(parts)

@@ -10,7 +10,7 @@ import numpy as np
 from ckmeans.algorithms import flat
 from ckmeans.algorithms.problem import Rules, Run
 from ckmeans.algorithms.sampling import coreset
-from ckmeans.algorithms.seeding import named_seeder
+from ckmeans.algorithms.seeding import NamedSeeder
 from ckmeans.arrays import Floats, Labels
 from ckmeans.metrics import Space
 from ckmeans.points import Points
@@ -39,7 +39,7 @@ def shows_groups(
     plain = rules.but(space=space, dtype=np.float64, algorithm="auto")
 
     def fit(data: Points, k: int) -> Run:
-        return flat.fit(data, k, named_seeder("k-means++", space), 1, True, plain, rng).run
+        return flat.fit(data, k, NamedSeeder("k-means++", space), 1, True, plain, rng).run
 
     def unexplained(values: Floats) -> float:
         data = points.holding(values, weights)

@@ -7,7 +7,7 @@ import numpy as np
 from ckmeans.algorithms.lloyd import solve
 from ckmeans.algorithms.problem import Rules, Solution, improves
 from ckmeans.algorithms.refine import Effort, refine
-from ckmeans.algorithms.seeding import named_seeder
+from ckmeans.algorithms.seeding import NamedSeeder
 from ckmeans.assigners import LocalAssigner
 
 _RESTARTS = 8
@@ -31,7 +31,7 @@ def refine_thoroughly(
         last = restart == _RESTARTS
         centers = best.run.centers
         if 0 < restart < _RESTARTS:
-            centers = named_seeder("k-means++", rules.space, fixed=rules.fixed)(points, k, rng)
+            centers = NamedSeeder("k-means++", rules.space, fixed=rules.fixed)(points, k, rng)
         found = Solution(solve(assigner, centers, exact), assigner.labels)
         found = refine(assigner, found, exact, rng, _LAST if last else _EACH)
         if found.run.converged and improves(found.run.cost, best.run.cost):

@@ -3,5 +3,14 @@
 from ckmeans.assigners.base import Assigner, LocalAssigner
 from ckmeans.assigners.dispatch import ALGORITHMS, between_pairs, pick
 from ckmeans.assigners.manhattan import ManhattanAssigner
+from ckmeans.assigners.ranking import rank_centers
 
-__all__ = ["ALGORITHMS", "Assigner", "LocalAssigner", "ManhattanAssigner", "between_pairs", "pick"]
+__all__ = [
+    "ALGORITHMS",
+    "Assigner",
+    "LocalAssigner",
+    "ManhattanAssigner",
+    "between_pairs",
+    "pick",
+    "rank_centers",
+]

@@ -68,6 +68,7 @@ class LocalAssigner(Assigner):
     """An assigner of rows in this process. Each pass overwrites `labels`."""
 
     labels: Labels
+    relaxation = 1.0  # How far a centre that is a mean moves, over the distance to it.
 
     def __init__(self, points: Points, space: Distance, k: int) -> None:
         self.points, self.space, self.k = points, space, k
@@ -139,7 +140,7 @@ class MeanAssigner(LocalAssigner):
         return self._totals
 
     def update(self, centers: Floats) -> tuple[Floats, int, float]:
-        return self.totals().means(self.points.pool, centers, self.space.spherical)
+        return self.totals().means(self.points.pool, centers, self.space.spherical, self.relaxation)
 
     def weights(self) -> Floats:
         return self.totals().weights

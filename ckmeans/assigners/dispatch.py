@@ -7,11 +7,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from ckmeans._kernels.assign import hamerly, kdtree_build, kdtree_filter, pair_split, scan
+from ckmeans._kernels.assign import direct, elkan, hamerly, kdtree_build, kdtree_filter, pair_split
 from ckmeans._kernels.assign.base import Pass
 from ckmeans.arrays import Labels
 from ckmeans.assigners.base import Distance, MeanAssigner
 from ckmeans.assigners.elkan import ElkanAssigner
+from ckmeans.assigners.projected import ProjectedAssigner
 from ckmeans.assigners.scan import FEWEST_TO_GROUP, scanner
 from ckmeans.points import Points
 
@@ -28,11 +29,11 @@ def pick(
     if points.sparse:
         kernel = hamerly.Hamerly(points.source, k)
     elif d > _WIDEST_CODED or (algorithm == "auto" and _is_tiny(n, d, k)):
-        kernel = scan.Direct(points.source, k)
-    elif (
-        algorithm == "tree" or (algorithm == "auto" and _tree_pays(points, k, reused))
-    ) and _has_tree(points, k):
+        kernel = direct.Direct(points.source, k)
+    elif takes_tree(points, k, algorithm, reused):
         kernel = kdtree_filter.Filter(points.source, k, points.cache["tree"])
+    elif algorithm == "auto" and projection_pays(points, k, reused):
+        return ProjectedAssigner(points, space, k)
     elif algorithm == "elkan" or _bounds_pay(points, k, reused):
         return ElkanAssigner(points, space, k, reused, algorithm != "lloyd")
     else:
@@ -44,6 +45,11 @@ def between_pairs(points: Points, space: Distance, groups: Labels, n_groups: int
     """Return an assigner that gives a row of group g the nearer of centres 2g and 2g + 1."""
     kernel = pair_split.PairSplit(points.source, 2 * n_groups, groups)
     return MeanAssigner(points, space, 2 * n_groups, kernel)
+
+
+def takes_tree(points: Points, k: int, algorithm: str, reused: bool) -> bool:
+    wanted = algorithm == "tree" or (algorithm == "auto" and _tree_pays(points, k, reused))
+    return wanted and _has_tree(points, k)
 
 
 def _is_tiny(n: int, d: int, k: int) -> bool:
@@ -70,6 +76,13 @@ def _spanned(points: Points) -> float:
     sample /= np.abs(sample).max() or 1.0
     covariance = sample.T @ sample
     return float(np.trace(covariance) ** 2 / max(np.square(covariance).sum(), 1.0))
+
+
+def projection_pays(points: Points, k: int, reused: bool) -> bool:
+    """It needs many centres. Over many passes, bounds win if most rows have room for them."""
+    if reused and points.n * elkan.bounds_size(k) < 2 * points.memory:
+        return False
+    return k >= 768 and k * points.d >= 32_768 and points.n >= 200
 
 
 def _bounds_pay(points: Points, k: int, reused: bool) -> bool:

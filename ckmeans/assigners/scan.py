@@ -14,9 +14,13 @@ from ckmeans.points import Points
 FEWEST_TO_GROUP = 2000  # Rows.
 
 
+def takes_codes(d: int) -> bool:
+    return 10 <= d <= 10_000
+
+
 def scanner(points: Points, space: Distance, k: int, reused: bool, bounded: bool) -> MeanAssigner:
     n, d = points.n, points.d
-    coded = 10 <= d <= 10_000 and (reused or k >= 12)
+    coded = takes_codes(d) and (reused or k >= 12)
     kernel = scan.GroupedScan(points.source, k, points.memory if reused else 0, coded)
     may_group = bounded and n >= FEWEST_TO_GROUP and k >= 8 + 250 / d  # Else it never pays back.
     if not (may_group or coded):

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from ckmeans.algorithms import flat
-from ckmeans.algorithms.seeding import plusplus
+from ckmeans.algorithms.plusplus import plusplus
 from ckmeans.arrays import Array, Indices
 from ckmeans.estimators import parameters
 from ckmeans.estimators.centers import CenterModel
 from ckmeans.estimators.preparation import prepare
-from ckmeans.points import is_dask
+from ckmeans.metrics import space_for
+from ckmeans.points import Points, as_centers, column_names, is_dask
+from ckmeans.points.convert import as_dense, check_shape
+from ckmeans.threads import Pool
 
 
 class KMeans(CenterModel):
@@ -33,11 +38,13 @@ class KMeans(CenterModel):
     refine
         False for the textbook loop, True to split and merge within a budget of work, or
         "thorough". "auto" is True unless `init` is an array or a function.
+    quick
+        Trade a few percent of SSE for time, and keep sizes fairly even. Labels stay exact.
     fixed_centers
         m rows that are centres 0 to m - 1 and never move. `n_clusters` counts them. An array as
         `init` may leave them out.
     algorithm
-        "auto", "lloyd", "elkan" or "tree". It changes the speed, never the answer.
+        "auto", "lloyd", "elkan" or "tree". It changes the speed, never which centre is nearest.
     n_threads
         By default OMP_NUM_THREADS, or else every CPU available. It never changes a bit.
     max_memory
@@ -58,6 +65,8 @@ class KMeans(CenterModel):
         Each cluster's rows, weight and part of `inertia_`.
     """
 
+    _labels_are_nearest = True
+
     def __init__(
         self,
         n_clusters: int = 8,
@@ -68,6 +77,7 @@ class KMeans(CenterModel):
         tol: float = 1e-4,
         metric: Any = "euclidean",
         refine: bool | str = "auto",
+        quick: bool = False,
         fixed_centers: Any = None,
         algorithm: str = "auto",
         n_threads: int | None = None,
@@ -79,14 +89,36 @@ class KMeans(CenterModel):
         self.n_clusters, self.init, self.n_init = n_clusters, init, n_init
         self.max_iter, self.tol, self.metric = max_iter, tol, metric
         self.refine, self.fixed_centers, self.algorithm = refine, fixed_centers, algorithm
+        self.quick = quick
         self.n_threads, self.max_memory, self.verbose = n_threads, max_memory, verbose
         self.random_state, self.copy_x = random_state, copy_x
+
+    @classmethod
+    def from_centers(cls, centers: Any, *, metric: Any = "euclidean") -> KMeans:
+        """Return a model with a copy of these centres, to use or save as if it had been fitted.
+
+        They are also its `init`, so a later `fit` goes on from them and keeps their numbers.
+        """
+        space = space_for(metric)
+        names = column_names(centers := space.arrange(centers))
+        given = as_dense(centers, "centers")
+        check_shape(given.shape, "centers")
+        dtype = np.float32 if given.dtype.kind == "f" and given.dtype.itemsize == 4 else np.float64
+        checked = as_centers(given, (len(given), given.shape[1]), "centers")
+        space.embed(Points(checked, Pool(1), 0)).stats()
+        space.embed_centers(checked)
+        model = cls(len(checked), init=checked.astype(dtype), metric=metric)
+        model.cluster_centers_ = checked.astype(dtype)
+        model._note_columns(checked.shape[1], names)
+        return model
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> KMeans:
         """Cluster an array, data frame, sparse matrix, memory map or Dask collection."""
         k = parameters.whole("n_clusters", self.n_clusters)
         n_init = parameters.starts(self.n_init, self.init, 10)
         refinement = parameters.refinement(self.refine, self.init)
+        if refinement == "thorough" and parameters.flag("quick", self.quick):
+            raise ValueError("quick=True and refine='thorough' ask for opposite things: drop one")
         if is_dask(X):
             from ckmeans.estimators import partitioned  # Few programs need it.
 

@@ -54,6 +54,8 @@ class MiniBatchKMeans(CenterModel):
     The other attributes are those of KMeans. After `partial_fit` they describe its batch.
     """
 
+    _labels_are_nearest = True
+
     n_steps_: int
     weight_seen_: Floats
     running_centers_: Floats

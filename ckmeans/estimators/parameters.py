@@ -44,6 +44,12 @@ def one_of(name: str, value: Any, choices: Collection[str]) -> str:
     return str(value)
 
 
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, (bool, np.bool_)):
+        raise ValueError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
 def memory(value: Any) -> int | None:
     return None if value is None else int(min(amount("max_memory", value), 2.0**62))
 
@@ -122,7 +128,7 @@ def seeder(
 ) -> seeding.Seeder:
     """Return the seeder for `init`. A function sees the `given` rows, or those being split."""
     if isinstance(init, str):
-        return seeding.named_seeder(one_of("init", init, seeding.NAMES), space, progress, fixed)
+        return seeding.NamedSeeder(one_of("init", init, seeding.NAMES), space, progress, fixed)
 
     def seed(points: Points, k: int, rng: np.random.Generator) -> Floats:
         centers = init

@@ -52,7 +52,7 @@ def fit(model: Any, X: Any, sample_weight: Any, k: int, n_init: int, refinement:
             start = parameters.seeder(init, box, space, None, SILENT, rules.fixed)
         assigner = DaskAssigner(partitions, setting, box, k)
         run = distributed.fit(
-            assigner, box, measured.weight, k, start, n_init, bool(refinement), rules, rng
+            assigner, box, measured, k, start, n_init, bool(refinement), rules, rng
         )
     model._record(run.in_units(measured.weight_unit), None)
     model._note_columns(partitions.d, partitions.names)
@@ -85,6 +85,11 @@ def assign(model: Any, X: Any) -> tuple[Any, Any]:
     return pairs[:, 0].astype(np.int32), pairs[:, 1]
 
 
+def nearest(model: Any, X: Any, count: int) -> tuple[Any, Any]:
+    pairs = _lazily(model, X, "nearest", np.empty((0, 2 * count)), count)
+    return pairs[:, :count].astype(np.int32), pairs[:, count:]
+
+
 def transform(model: Any, X: Any) -> Any:
     centers = model.cluster_centers_
     dtype = centers.dtype if as_row_blocks(X).dtype == np.float32 else np.float64
@@ -112,28 +117,28 @@ def _light(model: Any) -> Any:
     return light
 
 
-def _lazily(model: Any, X: Any, method: str, empty: Array) -> Any:
+def _lazily(model: Any, X: Any, method: str, empty: Array, *arguments: Any) -> Any:
     """Return a Dask array of a method's results, which look like `empty` for no rows."""
     array = as_row_blocks(X := model._arranged(X))
     model._check_columns(array.shape[1], column_names(X))
     if shuffles(array):
         raise ValueError(_SHUFFLED)
-    return _mapped(array, sent_once(_light(model)), method, empty)
+    return _mapped(array, sent_once(_light(model)), method, empty, *arguments)
 
 
-def _mapped(array: Any, model: Any, method: str, empty: Array) -> Any:
+def _mapped(array: Any, model: Any, method: str, empty: Array, *arguments: Any) -> Any:
     shape = {"drop_axis": 1} if empty.ndim == 1 else {"chunks": (array.chunks[0], empty.shape[1:])}
-    return array.map_blocks(_Method(method, empty), model=model, meta=empty, **shape)
+    return array.map_blocks(_Method(method, empty, arguments), model=model, meta=empty, **shape)
 
 
 class _Method:
-    def __init__(self, name: str, empty: Array) -> None:
-        self.name, self.empty = name, empty
+    def __init__(self, name: str, empty: Array, arguments: tuple[Any, ...]) -> None:
+        self.name, self.empty, self.arguments = name, empty, arguments
 
     def __call__(self, block: Any, model: Any) -> Any:
         if block.shape[0] == 0:
             return self.empty
-        result = getattr(model, self.name)(block)
+        result = getattr(model, self.name)(block, *self.arguments)
         return np.column_stack(result) if isinstance(result, tuple) else result
 
 

@@ -71,9 +71,11 @@ def settings_for(model: Any) -> Iterator[tuple[Pool, Rules, np.random.Generator]
     max_iter = parameters.whole("max_iter", model.max_iter)
     tol = parameters.amount("tol", model.tol)
     algorithm = parameters.algorithm(getattr(model, "algorithm", "auto"), space)
+    quick = parameters.flag("quick", getattr(model, "quick", False))
     rng = parameters.generator(model.random_state)
     with pool_for(model) as pool, progress_for(model.verbose) as progress:
-        yield pool, Rules(space, np.float64, max_iter, tol, algorithm, progress), rng
+        rules = Rules(space, np.float64, max_iter, tol, algorithm, progress, tol=tol, quick=quick)
+        yield pool, rules, rng
 
 
 def arrange(model: Any, X: Any, rules: Rules) -> Any:

@@ -72,11 +72,11 @@ class CustomSpace(Space):
             gaps[rows] = self.gaps(points.take(rows), centers[cluster : cluster + 1])
         return gaps
 
-    def nearest_two(self, points: Points, centers: Floats) -> tuple[Labels, Floats]:
-        labels, gaps = np.empty((points.n, 2), np.int32), np.empty((points.n, 2))
+    def nearest(self, points: Points, centers: Floats, count: int) -> tuple[Labels, Floats]:
+        labels, gaps = np.empty((points.n, count), np.int32), np.empty((points.n, count))
         for block, distances in self._measure(points, centers):
             rows = np.arange(len(distances))
-            for rank in range(2):
+            for rank in range(count):
                 nearest = labels[block, rank] = distances.argmin(axis=1)
                 gaps[block, rank] = distances[rows, nearest] ** self.metric.power
                 distances[rows, nearest] = np.inf
@@ -131,7 +131,7 @@ class CustomAssigner(LocalAssigner):
         self.labels = np.full(points.n, -1, np.int32)
 
     def assign(self, centers: Floats) -> int:
-        labels = self.space.nearest_two(self.points, centers)[0][:, 0]
+        labels = self.space.nearest(self.points, centers, 1)[0][:, 0]
         moved = int(np.count_nonzero(labels != self.labels))
         self.labels[:] = labels
         return moved

@@ -10,8 +10,10 @@ from ckmeans._kernels.assign import hamerly
 from ckmeans._kernels.distance import dense_pairs, manhattan_errors
 from ckmeans._kernels.distance.all_pairs import AllPairs
 from ckmeans._kernels.rows import statistics
-from ckmeans.arrays import Array, Floats, Labels
-from ckmeans.assigners import LocalAssigner, ManhattanAssigner, pick
+from ckmeans._kernels.screen import shortlist
+from ckmeans.arrays import Array, Floats, Indices, Labels
+from ckmeans.assigners import LocalAssigner, ManhattanAssigner, pick, rank_centers
+from ckmeans.assigners.ranking import shortlist_pays
 from ckmeans.points import Points
 
 
@@ -83,7 +85,11 @@ class Space:
         return points.errors(centers, labels)
 
     def costs(self, points: Points, centers: Floats, labels: Labels) -> Floats:
-        return self.gaps(points, centers, labels)
+        return self.to_costs(points, self.gaps(points, centers, labels))
+
+    def to_costs(self, points: Points, gaps: Floats) -> Floats:
+        """Turn one gap of each row, or several, into costs, in place."""
+        return gaps
 
     def cluster_costs(self, points: Points, centers: Floats, labels: Labels) -> Floats:
         """Return three rows: each cluster's weighted cost, its weight and its number of rows."""
@@ -99,9 +105,25 @@ class Space:
         """Fill `out` with what `transform` returns."""
         return self._fill(points, centers, True, out)
 
-    def nearest_two(self, points: Points, centers: Floats) -> tuple[Labels, Floats]:
-        """Return each row's two nearest centres, and its gaps to them."""
-        return dense_pairs.nearest_two(points.pool, self._all_pairs(points, centers), centers)
+    def nearest(self, points: Points, centers: Floats, count: int) -> tuple[Labels, Floats]:
+        """Return each row's `count` nearest centres in order, and its gaps to them."""
+        if self.has_means and not points.sparse:
+            labels, gaps = rank_centers(points, centers, count)
+        else:
+            pairs = self._all_pairs(points, centers)
+            labels, gaps = dense_pairs.nearest(points.pool, pairs, centers, count)
+        if labels[:, -1].min() < 0:
+            points.reject()
+        return labels, gaps
+
+    def shortlist(self, points: Points, stored: Any, count: int) -> Indices | None:
+        """For a few rows, return the clusters among which are each row's `count` nearest.
+
+        `stored` is read where it lies, not embedded. None means that all must be compared.
+        """
+        if not (self.has_means and not self.has_arcs and shortlist_pays(points, stored, count)):
+            return None
+        return shortlist.shortlist(points.pool, points.read(), stored, count, self.spherical)
 
     def _fill(self, points: Points, centers: Floats, root: bool, out: Array) -> Array:
         pairs = self._all_pairs(points, centers)

@@ -60,16 +60,13 @@ class CosineSpace(Space):
         return unit
 
     def final_labels(self, points: Points, labels: Labels) -> Labels:
-        labels[_zero_rows(points)] = 0
+        labels[_zero_rows(points)] = np.arange(labels.shape[1]) if labels.ndim == 2 else 0
         return labels
 
-    def costs(self, points: Points, centers: Floats, labels: Labels) -> Floats:
-        return self._halved(points, self.gaps(points, centers, labels))
-
     def distances(self, points: Points, centers: Floats, out: Array) -> Array:
-        return self._halved(points, self._fill(points, centers, False, out))
+        return self.to_costs(points, self._fill(points, centers, False, out))
 
-    def _halved(self, points: Points, gaps: Array) -> Array:
+    def to_costs(self, points: Points, gaps: Array) -> Array:
         gaps *= 0.5
         gaps[_zero_rows(points)] = 1
         return gaps
@@ -128,8 +125,8 @@ class HaversineSpace(Space):
         angles: Floats = np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
         return np.degrees(angles)
 
-    def costs(self, points: Points, centers: Floats, labels: Labels) -> Floats:
-        arcs: Floats = _kilometres(np.sqrt(self.gaps(points, centers, labels)))
+    def to_costs(self, points: Points, gaps: Floats) -> Floats:
+        arcs: Floats = _kilometres(np.sqrt(gaps, out=gaps))
         arcs *= arcs
         return arcs
 

@@ -23,6 +23,11 @@ cdef class Pass(Job):
         self.labels = np.empty(self.rows.n, np.int32)
         self.label = ints(self.labels, self.rows.n)
 
+    def adopt(self, labels):
+        """Go on from these labels, in their own array, as if a pass had found them."""
+        self.label, self.labels = ints(labels, self.rows.n), labels
+        self.passes = max(self.passes, 1)
+
     cdef int prepare(self, ThreadPool pool) except -1:
         """Take in `self.centers`."""
         return 0

@@ -26,7 +26,6 @@ from ..runtime.simd cimport (
     f_min,
     f_splat,
     f_sqrt,
-    f_store,
     f_sub,
     i_load_u16,
     i_round,
@@ -48,6 +47,7 @@ from ..screen.quantized_dot cimport (
     codes_of,
     encode_center,
     enqueue,
+    gather_norms,
     lay_out_norms,
     list_marks,
     list_survivors,
@@ -286,24 +286,17 @@ cdef class Elkan(Pass):
         return marks.count + 1
 
     cdef void against_few(self, Workspace* space) noexcept nogil:
-        cdef Norms norms = self.quantizer.norms
         cdef const int32_t* codes
         cdef Py_ssize_t r, c, at
-        cdef int32_t center
         cdef Query* query
         for r in range(space.n_few):
             query = &space.few[r]
             at = query.ids - space.ids
             query.dots, query.drift = space.dots + at, space.drift + at
             lay_out_norms(&query.norms, space.norms.square + at, self.capacity)
-            # Spare lanes are never the nearest.
-            f_store(query.norms.square + (query.count - 1) // LANES * LANES, f_splat(INFINITY))
+            gather_norms(&self.quantizer.norms, query.ids, query.count, &query.norms)
             for c in range(query.count):
-                center = query.ids[c]
-                query.norms.square[c] = norms.square[center]
-                query.norms.step[c] = norms.step[center]
-                query.norms.residual[c] = norms.residual[center]
-                space.drift[at + c] = self.encoder.drift[center]
+                space.drift[at + c] = self.encoder.drift[query.ids[c]]
             codes = codes_of(&self.quantizer, query.row, &space.batch, 0, &query.info)
             multiply_some(
                 &self.quantizer, codes, query.info.offset, query.ids, query.count, query.dots

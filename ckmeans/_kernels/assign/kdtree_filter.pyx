@@ -145,7 +145,7 @@ cdef class Filter(Pass):
         return self.tree.rows_before[block << (self.tree.depth - self.top)]
 
     cdef int prepare(self, ThreadPool pool) except -1:
-        pack_centers(&self.rows, self.centers, &self.every)
+        pack_centers(&self.rows, self.centers, 0, self.k, &self.every)
         return 0
 
     cdef void work(self, Block block, char* scratch) noexcept nogil:

@@ -61,11 +61,8 @@ cdef class DensePairs(AllPairs):
                         )
             for r in range(TILE_ROWS):
                 for v in range(wide):
-                    d_store(
-                        out + (tile * TILE_ROWS + r) * self.padded_k + (
-                            first + v
-                        ) * HALF, total[r][v]
-                    )
+                    j = (tile * TILE_ROWS + r) * self.padded_k + (first + v) * HALF
+                    d_store(out + j, total[r][v])
 
     cdef inline void fill_dense(
         self, const double* x, Py_ssize_t count, bint manhattan, double* out
@@ -95,7 +92,7 @@ cdef class DensePairs(AllPairs):
 
 
 cdef class Report(Job):
-    """Writes the matrix, in float64 or float32, or else each row's nearest two."""
+    """Writes the matrix, in float64 or float32, or else each row's nearest few."""
 
     cdef AllPairs pairs
     cdef bint root, failed
@@ -103,6 +100,7 @@ cdef class Report(Job):
     cdef float* matrix32
     cdef int32_t* labels
     cdef double* leading
+    cdef Py_ssize_t count
 
     def __init__(self, ThreadPool pool not None, AllPairs pairs not None, centers):
         self.pairs = pairs
@@ -135,14 +133,14 @@ cdef class Report(Job):
             for c in range(k):
                 self.matrix32[i * k + c] = <float>distances[c]
         else:
-            for c in range(2):
-                label = max(least(distances, self.pairs.padded_k), 0)
-                self.labels[2 * i + c], self.leading[2 * i + c] = label, distances[label]
-                distances[label] = INFINITY
+            for c in range(i * self.count, (i + 1) * self.count):
+                label = self.labels[c] = least(distances, self.pairs.padded_k)
+                self.leading[c] = distances[max(label, 0)]
+                distances[max(label, 0)] = INFINITY
 
 
 def matrix(ThreadPool pool not None, AllPairs pairs not None, centers, bint root, out):
-    """Fill `out` with the pairs's distances, or their roots; say if the rows were finite."""
+    """Fill `out` with the distances, or their roots; say if the rows were finite."""
     cdef Report job = Report(pool, pairs, centers)
     job.root = root
     if out.dtype == np.float32:
@@ -153,10 +151,13 @@ def matrix(ThreadPool pool not None, AllPairs pairs not None, centers, bint root
     return not job.failed
 
 
-def nearest_two(ThreadPool pool not None, AllPairs pairs not None, centers):
-    """Return each row's two nearest centres, and its distances to them."""
+def nearest(ThreadPool pool not None, AllPairs pairs not None, centers, Py_ssize_t count):
+    """Return each row's `count` nearest centres, and its distances to them.
+
+    A row that is not finite gets the label -1.
+    """
     cdef Report job = Report(pool, pairs, centers)
-    labels, distances = np.empty((pairs.rows.n, 2), np.int32), np.empty((pairs.rows.n, 2))
-    job.labels, job.leading = ints(labels, 0), doubles(distances, 0)
+    labels, distances = np.empty((pairs.rows.n, count), np.int32), np.empty((pairs.rows.n, count))
+    job.labels, job.leading, job.count = ints(labels, 0), doubles(distances, 0), count
     pool.run(job)
     return labels, distances

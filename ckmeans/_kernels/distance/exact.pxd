@@ -89,6 +89,10 @@ cdef inline double distance(const double* x, const double* c, Py_ssize_t d) noex
         right[depth - 1] = 0
 
 
+cdef inline bint is_nearer(double value, int32_t center, double least, int32_t best) noexcept nogil:
+    return (value < least) | ((value == least) & (center < best))
+
+
 cdef inline int32_t closest(
     const double* x, const double* centers, Py_ssize_t d,
     const int32_t* candidates, Py_ssize_t count, double* distances,
@@ -105,7 +109,7 @@ cdef inline int32_t closest(
         value = distance(x, centers + center * d, d)
         if distances:
             distances[i] = value
-        if value < least or (value == least and center < best):
+        if is_nearer(value, center, least, best):
             least, best = value, center
     return best
 

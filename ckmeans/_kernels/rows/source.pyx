@@ -55,6 +55,13 @@ cdef class Source:
             rows.index = sizes(index, rows.n)
         rows.weights = doubles(weights, rows.n)
 
+    def share_frame(self, Source other not None):
+        """Take the screens' origin and scale from the rows that these are a sample of."""
+        other.set_frame()
+        self.memory.append(other)
+        self.rows.origin, self.rows.origin32 = other.rows.origin, other.rows.origin32
+        self.rows.scale = other.rows.scale
+
     cdef int set_frame(self) except -1:
         """Place the screens' origin and scale. They affect speed only.
 

@@ -142,6 +142,26 @@ DOT(i_dot_16, dpwssd)
 #define f_fma(a, b, c) f_add(f_mul(a, b), c)
 #define d_fma(a, b, c) d_add(d_mul(a, b), c)
 #endif
+/* Interleaving leaves the four sums in each 128 bits, which are then added. */
+#if LANES == 16
+#define F_NARROW(a) _mm_add_ps(_mm_add_ps(V(castps512_ps128)(a), V(extractf32x4_ps)(a, 1)), \
+    _mm_add_ps(V(extractf32x4_ps)(a, 2), V(extractf32x4_ps)(a, 3)))
+#define I_NARROW(a) _mm_add_epi32(_mm_add_epi32(V(castsi512_si128)(a), V(extracti32x4_epi32)(a, 1)), \
+    _mm_add_epi32(V(extracti32x4_epi32)(a, 2), V(extracti32x4_epi32)(a, 3)))
+#else
+#define F_NARROW(a) HALVES(add_ps, a)
+#define I_NARROW(a) I_HALVES(add_epi32, a)
+#endif
+#define ZIP_ADD(add, type, a, b) V(add)(V(unpacklo_##type)(a, b), V(unpackhi_##type)(a, b))
+static inline void f_totals(float *p, vf a, vf b, vf c, vf d) {
+    a = ZIP_ADD(add_ps, ps, a, c), b = ZIP_ADD(add_ps, ps, b, d), a = ZIP_ADD(add_ps, ps, a, b);
+    _mm_storeu_ps(p, F_NARROW(a));
+}
+static inline void i_totals(int32_t *p, vi a, vi b, vi c, vi d) {
+    a = ZIP_ADD(add_epi32, epi32, a, c), b = ZIP_ADD(add_epi32, epi32, b, d);
+    a = ZIP_ADD(add_epi32, epi32, a, b);
+    _mm_storeu_si128((__m128i *)p, I_NARROW(a));
+}
 #define cpu_relax _mm_pause
 #define prefetch(p) _mm_prefetch((const char *)(p), _MM_HINT_T0)
 
@@ -199,6 +219,8 @@ static inline void i_store_8(void *p, vi a) {
 #define DOT_8_PEAK 127
 #define DOT_8_BIAS 0
 #endif
+#define f_totals(p, a, b, c, d) f_store(p, F(padd)(F(padd)(a, b), F(padd)(c, d)))
+#define i_totals(p, a, b, c, d) i_store(p, vpaddq_s32(vpaddq_s32(a, b), vpaddq_s32(c, d)))
 #define cpu_relax() __asm__ volatile("isb")
 #define prefetch __builtin_prefetch
 #else

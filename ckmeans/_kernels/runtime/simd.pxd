@@ -37,6 +37,7 @@ cdef extern from "simd.h" nogil:
     vf f_sqrt(vf)
     vf f_from_i(vi)
     float f_total(vf)
+    void f_totals(float*, vf, vf, vf, vf)  # Store the four vectors' totals.
     float f_least(vf)
     unsigned f_above(vf, vf)  # One bit for each lane where a > b.
     void f_keep(float*, unsigned, vf)  # Pack the marked lanes; may write a whole vector.
@@ -62,6 +63,7 @@ cdef extern from "simd.h" nogil:
     vi i_round(vf)
     vi i_pair(vi, vi)  # The low halves of both words, as one word.
     int32_t i_total(vi)
+    void i_totals(int32_t*, vi, vi, vi, vi)
     unsigned i_same(vi, vi)
     vi i_where_above(vf, vf, vi, vi)  # a > b ? x : y
     vi i_load_u16(const uint16_t*)

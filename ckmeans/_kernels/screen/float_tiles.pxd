@@ -70,9 +70,11 @@ cdef inline float relative_margin(Py_ssize_t d) noexcept nogil:
     return <float>(first_order * (1 + first_order))  # Roundings compound.
 
 
-cdef inline void pack_centers(const Rows* rows, const double* centers, Candidates* out) noexcept:
+cdef inline void pack_centers(
+    const Rows* rows, const double* centers, Py_ssize_t start, Py_ssize_t stop, Candidates* out
+) noexcept nogil:
     cdef Py_ssize_t c, j
-    for c in range(out.count):
+    for c in range(start, stop):
         out.ids[c] = <int32_t>c
         for j in range(rows.d):
             out.values[j * out.stride + c] = <float>(

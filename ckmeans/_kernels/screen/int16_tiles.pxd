@@ -8,6 +8,7 @@ Overflow and NaN leave a row ambiguous. docs/error-bounds.md derives the bound.
 from libc.math cimport rint, sqrt
 from libc.stdint cimport int16_t, int32_t
 
+from ..distance.exact cimport distance
 from ..rows.rows cimport Rows
 from ..runtime.simd cimport (
     LANES,
@@ -60,28 +61,27 @@ cdef struct Codebook:
     float code_error  # A code's distance from its vector v, over |v|.
 
 
-cdef inline bint encode_centers(const Rows* rows, const double* centers, Codebook* book) noexcept:
-    """Fill the codebook, and say whether the centres are narrow and short enough for codes."""
-    cdef Py_ssize_t c, j
-    cdef double value, length, total, inverse
-    if rows.d > MAX_TILE_COLUMNS:
+cdef inline float code_error(Py_ssize_t d) noexcept nogil:
+    return <float>(sqrt(<double>d) / (2 * CODE_LENGTH) * CODE_ERROR_FACTOR + CODE_ERROR_FLOOR)
+
+
+cdef inline bint add_to_codebook(
+    const Rows* rows, Py_ssize_t c, const double* center, Codebook* book
+) noexcept nogil:
+    """Encode a centre, and say whether it is narrow and short enough to have a code."""
+    cdef Py_ssize_t j, d = rows.d
+    cdef const double* origin = rows.origin
+    cdef int16_t* codes = <int16_t*>(book.codes + c * book.words)
+    cdef double scale = rows.scale, length = sqrt(distance(center, origin, d)) * scale
+    cdef double inverse = CODE_LENGTH / max(length, MIN_LENGTH)
+    cdef int32_t code, total = 0
+    if d > MAX_TILE_COLUMNS or not length < MAX_LENGTH:
         return False
-    book.code_error = <float>(
-        sqrt(<double>rows.d) / (2 * CODE_LENGTH) * CODE_ERROR_FACTOR + CODE_ERROR_FLOOR
-    )
-    for c in range(book.count):
-        length = total = 0
-        for j in range(rows.d):
-            value = (centers[c * rows.d + j] - rows.origin[j]) * rows.scale
-            length += value * value
-        if not length < MAX_LENGTH * MAX_LENGTH:
-            return False
-        inverse = CODE_LENGTH / max(sqrt(length), MIN_LENGTH)
-        for j in range(rows.d):
-            value = rint((centers[c * rows.d + j] - rows.origin[j]) * rows.scale * inverse)
-            (<int16_t*>(book.codes + c * book.words))[j] = <int16_t>value
-            total += value * value
-        book.steps[c], book.squares[c] = <float>(-2 / inverse), <float>(total / inverse / inverse)
+    for j in range(d):
+        code = <int32_t>rint((center[j] - origin[j]) * scale * inverse)
+        codes[j] = <int16_t>code
+        total += code * code
+    book.steps[c], book.squares[c] = <float>(-2 / inverse), <float>(total / inverse / inverse)
     return True
 
 

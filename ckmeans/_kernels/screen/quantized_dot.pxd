@@ -45,6 +45,7 @@ from ..runtime.simd cimport (
     i_store_16,
     i_store_8,
     i_total,
+    i_totals,
     i_where_above,
     lowest_bit,
     round_up,
@@ -132,7 +133,7 @@ cdef inline void lay_out_norms(Norms* norms, float* space, Py_ssize_t size) noex
 cdef inline int set_up(
     Quantizer* quantizer, const Rows* rows, Py_ssize_t k, bint int8, store, list owner
 ) except -1:
-    """`store` is an array of bytes, zero at first, that keeps the rows' codes between jobs."""
+    """`store` is None, or an array of bytes, zero at first, that keeps the rows' codes."""
     cdef char* space = <char*>checked(store, cnp.NPY_UINT8, 256)
     cdef Py_ssize_t c, d = rows.d
     if int8 and not HAS_DOT_8:
@@ -145,10 +146,12 @@ cdef inline int set_up(
     quantizer.words = (d + 3) // 4 if int8 else (d + 1) // 2
     quantizer.row_words = code_bytes(d, int8) // 4
     quantizer.center_words = round_up(quantizer.row_words, LANES)
-    quantizer.kept = min(rows.n, (len(store) - 256) // (store_bytes(1, d, int8) - 256))
-    space += -<size_t>space & 63
-    quantizer.row_info = <CodeInfo*>space
-    quantizer.row_codes = <int32_t*>(space + round_up(quantizer.kept * sizeof(CodeInfo), 64))
+    quantizer.kept = 0
+    if space:
+        quantizer.kept = min(rows.n, (len(store) - 256) // (store_bytes(1, d, int8) - 256))
+        space += -<size_t>space & 63
+        quantizer.row_info = <CodeInfo*>space
+        quantizer.row_codes = <int32_t*>(space + round_up(quantizer.kept * sizeof(CodeInfo), 64))
     quantizer.center_codes = <int32_t*>allocate(owner, 4 * k * quantizer.center_words, True)
     quantizer.panels = <int32_t*>allocate(owner, 4 * quantizer.padded_k * quantizer.words, True)
     lay_out_norms(
@@ -160,6 +163,30 @@ cdef inline int set_up(
         max(quantizer.words // 8, 2048 // quantizer.padded_k, 2), 8
     )
     return 0
+
+
+cdef inline Quantizer slice_centers(
+    const Quantizer* quantizer, Py_ssize_t first, Py_ssize_t most
+) noexcept nogil:
+    """Return a view of up to `most` centres from `first`. Both are multiples of WORD."""
+    cdef Quantizer part = quantizer[0]
+    part.k, part.padded_k = min(part.k - first, most), min(part.padded_k - first, most)
+    part.center_codes += first * part.center_words
+    part.panels += first * part.words
+    lay_out_norms(&part.norms, part.norms.square + first, quantizer.padded_k)
+    return part
+
+
+cdef inline void gather_norms(
+    const Norms* norms, const int32_t* ids, Py_ssize_t count, Norms* out
+) noexcept nogil:
+    """Copy the norms of some centres. The spare lanes after them are never the nearest."""
+    cdef Norms every = norms[0], some = out[0]
+    cdef Py_ssize_t c
+    f_store(some.square + (count - 1) // LANES * LANES, f_splat(INFINITY))
+    for c in range(count):
+        some.square[c], some.step[c] = every.square[ids[c]], every.step[ids[c]]
+        some.residual[c] = every.residual[ids[c]]
 
 
 cdef inline Py_ssize_t batch_bytes(const Quantizer* quantizer) noexcept nogil:
@@ -257,12 +284,18 @@ cdef inline void encode(
 cdef inline void encode_center(
     const Quantizer* quantizer, Py_ssize_t c, const double* center, Batch* batch
 ) noexcept nogil:
+    shift(quantizer.rows, center, batch.shifted)
+    store_center(quantizer, c, batch.shifted)
+
+
+cdef inline void store_center(
+    const Quantizer* quantizer, Py_ssize_t c, const float* v
+) noexcept nogil:
     cdef int32_t* codes = quantizer.center_codes + c * quantizer.center_words
     cdef int32_t* panel = quantizer.panels + c // LANES * LANES * quantizer.words + c % LANES
     cdef CodeInfo info
     cdef Py_ssize_t j, words = quantizer.words
-    shift(quantizer.rows, center, batch.shifted)
-    encode(quantizer, batch.shifted, codes, &info)
+    encode(quantizer, v, codes, &info)
     quantizer.norms.square[c] = info.square if info.residual < INFINITY else INFINITY
     quantizer.norms.step[c], quantizer.norms.residual[c] = info.step, info.residual
     if quantizer.int8:  # The padding stays zero, so reading past a row's end adds nothing.
@@ -310,34 +343,46 @@ cdef inline vi add_products(vi total, vi center, vi row, bint int8) noexcept nog
     return i_dot_8(total, center, row) if int8 else i_dot_16(total, center, row)
 
 
-cdef inline void multiply_panels(
-    const Quantizer* quantizer, Batch* batch, Py_ssize_t first, int wide, bint int8
+cdef inline void multiply_tile(
+    const Quantizer* quantizer, const Batch* batch, Py_ssize_t tile, Py_ssize_t first, int wide,
+    bint int8, vi* total,
 ) noexcept nogil:
-    """Multiply the batch with `wide` panels. Constant arguments keep the tile in registers."""
-    cdef vi[TILE_ROWS][4] total
+    """Set total[4 r + v] to the products of a tile's row r with panel first + v.
+
+    Constant `wide` and `int8` keep the tile in registers.
+    """
     cdef vi[4] centers
     cdef (const int32_t*)[TILE_ROWS] codes
     cdef vi x
-    cdef Py_ssize_t j, tile, at, words = quantizer.words
+    cdef Py_ssize_t j, at, words = quantizer.words
     cdef const int32_t* panel = quantizer.panels + first * LANES * words
     cdef int r, v
-    for tile in range((batch.count + TILE_ROWS - 1) // TILE_ROWS):
+    for r in range(TILE_ROWS):
+        at = min(tile * TILE_ROWS + r, batch.count - 1)
+        codes[r] = batch.codes[at]
+        for v in range(wide):
+            total[4 * r + v] = i_splat(batch.info[at].offset)
+    for j in range(words):
+        for v in range(wide):
+            centers[v] = i_load(panel + (v * words + j) * LANES)
         for r in range(TILE_ROWS):
-            at = min(tile * TILE_ROWS + r, batch.count - 1)
-            codes[r] = batch.codes[at]
+            x = i_splat(codes[r][j])
             for v in range(wide):
-                total[r][v] = i_splat(batch.info[at].offset)
-        for j in range(words):
-            for v in range(wide):
-                centers[v] = i_load(panel + (v * words + j) * LANES)
-            for r in range(TILE_ROWS):
-                x = i_splat(codes[r][j])
-                for v in range(wide):
-                    total[r][v] = add_products(total[r][v], centers[v], x, int8)
+                total[4 * r + v] = add_products(total[4 * r + v], centers[v], x, int8)
+
+
+cdef inline void multiply_panels(
+    const Quantizer* quantizer, Batch* batch, Py_ssize_t first, int wide, bint int8
+) noexcept nogil:
+    cdef vi[4 * TILE_ROWS] total
+    cdef Py_ssize_t tile, at
+    cdef int r, v
+    for tile in range((batch.count + TILE_ROWS - 1) // TILE_ROWS):
+        multiply_tile(quantizer, batch, tile, first, wide, int8, total)
         for r in range(TILE_ROWS):
             for v in range(wide):
                 at = (tile * TILE_ROWS + r) * quantizer.padded_k + (first + v) * LANES
-                i_store(batch.dots + at, total[r][v])
+                i_store(batch.dots + at, total[4 * r + v])
 
 
 cdef inline void multiply_as(const Quantizer* quantizer, Batch* batch, bint int8) noexcept nogil:
@@ -361,17 +406,17 @@ cdef inline void multiply_some_as(
     cdef vi x
     cdef Py_ssize_t j, group
     cdef int c
+    cdef vi start = i_splat(offset // LANES)  # It is a multiple of 128.
     for group in range((count + 3) // 4):
         for c in range(4):
             j = ids[min(4 * group + c, count - 1)]
             centers[c] = quantizer.center_codes + j * quantizer.center_words
-            total[c] = i_splat(0)
+            total[c] = start
         for j in range(quantizer.center_words // LANES):
             x = i_load(codes + j * LANES)
             for c in range(4):
                 total[c] = add_products(total[c], i_load(centers[c] + j * LANES), x, int8)
-        for c in range(4):
-            dots[4 * group + c] = <int32_t>(<unsigned>i_total(total[c]) + <unsigned>offset)
+        i_totals(dots + 4 * group, total[0], total[1], total[2], total[3])
 
 
 cdef inline void multiply_some(

@@ -65,6 +65,7 @@ cdef class Means(Job):
     cdef double* new
     cdef double* shifts
     cdef bint unit
+    cdef double relaxation
 
     cdef void work(self, Block block, char* scratch) noexcept nogil:
         cdef Py_ssize_t c, j, d = self.d
@@ -79,9 +80,21 @@ cdef class Means(Job):
                     new[j] = total[j] / weight
                 for j in range(d if self.anchor else 0):
                     new[j] += self.anchor[j]
+                if self.relaxation != 1:
+                    self.overshoot(self.old + c * d, new)
             else:
                 memcpy(new, self.old + c * d, d * sizeof(double))
             self.shifts[c] = distance(new, self.old + c * d, d)
+
+    cdef inline void overshoot(self, const double* old, double* new) noexcept nogil:
+        cdef Py_ssize_t j, d = self.d
+        cdef double factor = self.relaxation - 1
+        for j in range(d):
+            new[j] += factor * (new[j] - old[j])
+        if self.unit:  # Beyond the chord between two unit vectors, a length is at least 1.
+            factor = 1 / sqrt(square(new, d))
+            for j in range(d):
+                new[j] *= factor
 
 
 cdef class ClusterSums(Job):
@@ -116,7 +129,7 @@ cdef class ClusterSums(Job):
         job.k, job.d, job.width = k, self.rows.d, self.width
         job.sums, job.anchor = self.sums, self.anchor
         job.shifts = <double*>allocate(job.memory, k * sizeof(double))
-        job.cut(k, 10 + job.d, 16, 1)
+        job.cut(k, 10 + job.d, 256, 1)
         self.averaging = job
 
     @property
@@ -173,17 +186,18 @@ cdef class ClusterSums(Job):
         if inexact:
             self.recount(pool, done.labels)
 
-    def means(self, ThreadPool pool not None, previous, bint unit):
+    def means(self, ThreadPool pool not None, previous, bint unit, double relaxation=1):
         """Return the clusters' means, how many have no weight, and the sum of squared shifts.
 
         `unit` scales each mean to length 1. A cluster with no weight, or then with no direction,
-        keeps its previous centre.
+        keeps its previous centre. A centre moves `relaxation` times as far as its mean asks.
         """
         cdef Py_ssize_t c, empty = 0, d = self.rows.d
         cdef double shift = 0
         cdef Means job = self.averaging
         result = np.empty((self.k, d))
         job.old, job.new, job.unit = doubles(previous, self.k * d), doubles(result, 0), unit
+        job.relaxation = relaxation
         pool.run(job)
         for c in range(self.k):
             empty += self.sums[c * self.width + d + COUNT] == 0
