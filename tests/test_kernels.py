@@ -89,7 +89,7 @@ def test_distance_matrix_and_nearest_two(isa, pool, d, k, kind):
         assert_allclose(
             space.distances(points, centers, np.empty((503, k), dtype)), distances, rtol
         )
-    labels, two = space.nearest_two(points, centers)
+    labels, two = space.nearest(points, centers, min(k, 2))
     assert_allclose(two[:, :k], np.sort(gaps)[:, :2], rtol=1e-10)
     assert_allclose(np.take_along_axis(gaps, labels, 1)[:, :k], two[:, :k], rtol=1e-10)
     assert_allclose(space.gaps(points, centers, labels[:, 0].copy()), two[:, 0], rtol=1e-10)

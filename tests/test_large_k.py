@@ -112,14 +112,19 @@ def test_only_the_default_warns_about_iterations():
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
-@pytest.mark.parametrize(("n", "d", "k"), [(5, 2, 5), (40, 1, 3), (300, 3, 1), (30_000, 5, 6), (130, 6, 130)])
+@pytest.mark.parametrize(
+    ("n", "d", "k"), [(5, 2, 5), (40, 1, 3), (300, 3, 1), (30_000, 5, 6), (130, 6, 130)]
+)
 def test_quick_takes_any_shape(n, d, k, metric):
     X = rows(n, d + (metric == "cosine"))
     assert_exact(KMeans(k, metric=metric, quick=True, random_state=0).fit(X), X)
 
 
 def test_quick_finds_a_few_uneven_groups():
-    X = np.random.default_rng(0).normal(size=(5200, 4)) + 50 * np.eye(4)[np.r_[[0] * 5000, [1, 2] * 100]]
+    X = (
+        np.random.default_rng(0).normal(size=(5200, 4))
+        + 50 * np.eye(4)[np.r_[[0] * 5000, [1, 2] * 100]]
+    )
     assert sorted(KMeans(3, quick=True, random_state=0).fit(X).cluster_sizes_) == [100, 100, 5000]
 
 
@@ -189,7 +194,9 @@ def test_progress_shows_the_share_done(capsys, monkeypatch):
     assert shares == sorted(shares) and shares[0] < 10 and shares[-1] > 80
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan", "haversine", lambda a, b: abs(a - b).max()])
+@pytest.mark.parametrize(
+    "metric", ["euclidean", "cosine", "manhattan", "haversine", lambda a, b: abs(a - b).max()]
+)
 @pytest.mark.parametrize("n", [1, 7, 300])
 def test_nearest_agrees_with_transform_and_assign(metric, n):
     d, k = (2 if metric == "haversine" else 40), (20 if callable(metric) else 600)

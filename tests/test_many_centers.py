@@ -36,7 +36,7 @@ def awkward(case, n, d, k):
     elif kind == "tiny":
         rows *= 10.0 ** rng.integers(-40, 1, size=(n + k, 1))
     elif kind == "twins":
-        rows = rows[rng.integers(20, size=n + k)] + 1e-7 * rng.normal(size=rows.shape)
+        rows = rows[rng.integers(min(n + k, 20), size=n + k)] + 1e-7 * rng.normal(size=rows.shape)
     return rows[:n].copy(), rows[n:].copy(), rng
 
 
@@ -120,7 +120,9 @@ def test_a_shortlist_holds_the_nearest(isa, case, n, d, data):
         centers = centers.astype(np.float32)
     embedded = centers.astype(float)
     if cosine:
-        X, embedded = (a / np.linalg.norm(a, axis=1, keepdims=True).clip(1e-300) for a in (X, embedded))
+        X, embedded = (
+            a / np.linalg.norm(a, axis=1, keepdims=True).clip(1e-300) for a in (X, embedded)
+        )
     listed = shortlist.shortlist(Pool(1), X, centers, count, cosine)
     assert set(ranking(X, embedded, count)[0].ravel()) <= set(listed)
     if case[0] == "flat":

@@ -6,7 +6,6 @@ than a merge loses, and then makes a few passes in which rows try only their cen
 
 from __future__ import annotations
 
-
 import numpy as np
 
 from ckmeans import thresholds
@@ -20,7 +19,6 @@ from ckmeans.assigners import LocalAssigner
 from ckmeans.assigners.dispatch import takes_tree
 from ckmeans.assigners.neighbors import NeighborAssigner
 from ckmeans.points import Points
-
 
 _RELAXATION = 1.7  # How far a centre moves, over the distance to its mean.
 _NEIGHBOURS, _QUICK_NEIGHBOURS = 64, 48

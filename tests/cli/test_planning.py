@@ -79,6 +79,7 @@ def test_geojson_holds_the_places_in_order_and_then_the_hubs(run):
     ("options", "sizes"),
     [
         ("-k 2", [2, 10]),
+        ("-k 2 --quick", [2, 10]),
         ("-k 2 --balanced", [6, 6]),
         ("-k 2 --size-min 4", [4, 8]),
         ("-k 2 --size-max 7", [5, 7]),

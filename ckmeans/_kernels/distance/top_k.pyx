@@ -6,13 +6,13 @@ cimport numpy as cnp
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
+from ..assign.boundary cimport measure
 from ..rows.access cimport prefetch_bytes, read_row
 from ..rows.rows cimport Rows
 from ..rows.source cimport Source
 from ..runtime.buffers cimport doubles, ints, take_scratch
 from ..runtime.simd cimport LANES, f_above, f_load, f_splat, round_up, shared_add
 from ..runtime.thread_pool cimport Block, Job, ThreadPool
-from ..screen.float_tiles cimport rank
 from ..screen.quantized_dot cimport (
     TILE_ROWS,
     WORD,
@@ -79,11 +79,11 @@ cdef class Search(Job):
                 part = slice_centers(&self.quantizer, piece * MOST_CENTERS, MOST_CENTERS)
                 multiply(&part, &space.batch)
                 for r in range(space.batch.count):
-                    rechecks += self.rank(&space, &part, r, piece * MOST_CENTERS)
+                    rechecks += self.update_ranking(&space, &part, r, piece * MOST_CENTERS)
             space.batch.count = 0
         shared_add(&self.rechecks, rechecks)
 
-    cdef Py_ssize_t rank(
+    cdef Py_ssize_t update_ranking(
         self, Workspace* space, const Quantizer* part, Py_ssize_t r, Py_ssize_t first
     ) noexcept nogil:
         """Bring a row's ranking up to date with some centres. Returns the distances it took."""

@@ -406,7 +406,8 @@ cdef inline void multiply_some_as(
     cdef vi x
     cdef Py_ssize_t j, group
     cdef int c
-    cdef vi start = i_splat(offset // LANES)  # It is a multiple of 128.
+    cdef float[16] first_lane = [1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]
+    cdef vi start = i_where_above(f_load(first_lane), f_splat(0), i_splat(offset), i_splat(0))
     for group in range((count + 3) // 4):
         for c in range(4):
             j = ids[min(4 * group + c, count - 1)]
