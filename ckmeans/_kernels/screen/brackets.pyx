@@ -25,7 +25,14 @@ from .float_tiles cimport (
     rank,
     start_top_two,
 )
-from .int16_tiles cimport Codebook, certify_coded, compare_coded, encode_centers, encode_tile
+from .int16_tiles cimport (
+    Codebook,
+    add_to_codebook,
+    certify_coded,
+    code_error,
+    compare_coded,
+    encode_tile,
+)
 from .quantized_dot cimport (
     Batch,
     Quantizer,
@@ -77,9 +84,11 @@ def of_tiles(Source source not None, centers, bint coded):
     cdef float* lanes
     scores, bounds = np.empty((rows.n, k, TILE), np.float32), np.empty((rows.n, k), np.float32)
     limits, reaches = np.empty(rows.n, np.float32), np.empty((rows.n, LANES), np.float32)
-    pack_centers(&rows, doubles(centers, k * d), &every)
-    if coded and not encode_centers(&rows, doubles(centers, k * d), &book):
-        raise OverflowError("these centres have no codes")
+    pack_centers(&rows, doubles(centers, k * d), 0, k, &every)
+    book.code_error = code_error(d)
+    for c in range(k if coded else 0):
+        if not add_to_codebook(&rows, c, doubles(centers, k * d) + c * d, &book):
+            raise OverflowError("these centres have no codes")
     for i in range(rows.n):
         lanes = floats(scores[i], k * TILE)
         pack_rows(&rows, i, 1, buffer, tile)
