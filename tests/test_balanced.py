@@ -1,5 +1,6 @@
 """BalancedKMeans without weights, and its kernel against a linear program."""
 
+import csv
 import tracemalloc
 
 import numpy as np
@@ -128,12 +129,34 @@ def test_centres_are_means_and_slack_limits_cost_nothing():
     assert_allclose(model.cluster_centers_, means(X, model.labels_, model.cluster_centers_))
 
 
+def test_each_limit_finds_the_group_of_its_size():
+    sizes, corners = [700, 100, 400, 200], np.array([[0, 0], [0, 50], [50, 0], [50, 50]])
+    X = corners.repeat(sizes, axis=0) + np.random.default_rng(0).normal(size=(1400, 2))
+    for seed in range(5):
+        model = BalancedKMeans(4, size_min=sizes, size_max=sizes, random_state=seed).fit(X)
+        assert_array_equal(model.labels_, np.arange(4).repeat(sizes))
+
+
 @pytest.mark.parametrize("count", [2, 5])
 def test_fixed_centres(count):
     X, fixed = blobs(300, 2, 3)[0] * 50, np.random.default_rng(0).random((count, 2)) * 50
     model = BalancedKMeans(5, fixed_centers=fixed, metric="haversine", random_state=0).fit(X)
     assert_array_equal(model.cluster_centers_[:count], fixed)
     assert_best_within(model, X, 60, 60)
+
+
+@pytest.mark.parametrize("share", [0.05, 0.5])
+@pytest.mark.parametrize("size_max", [None, 40])
+def test_zero_rows_count_under_cosine_but_never_become_centres(share, size_max):
+    X = np.random.default_rng(0).normal(size=(200, 3)) * (np.arange(200) < 200 * share)[:, None]
+    model = BalancedKMeans(8, size_max=size_max, metric="cosine", random_state=0).fit(X)
+    assert_best_within(model, X, 0 if size_max else 25, size_max or 25)
+
+
+def test_a_maximum_alone_leaves_a_centre_for_a_tiny_far_group():
+    X = np.r_[np.random.default_rng(0).normal(size=(40_000, 2)), np.full((2, 2), 1000)]
+    model = BalancedKMeans(5, size_max=10_500, random_state=0).fit(X)
+    assert model.cluster_sizes_[model.labels_[-1]] == 2
 
 
 def test_equal_rows_are_shared_out():
@@ -197,3 +220,11 @@ def test_sparse_and_dask_input_are_refused_by_name():
         BalancedKMeans(4).fit(sparse.csr_array(X))
     with pytest.raises(ValueError, match="Dask"):
         BalancedKMeans(4).fit(pytest.importorskip("dask.array").from_array(X))
+
+
+def test_best_known_results(data_dir):
+    with open(data_dir / "balanced" / "best_known.csv") as file:
+        for known in csv.DictReader(file):
+            X = np.loadtxt(data_dir / "balanced" / f"{known['name']}.txt")
+            model = BalancedKMeans(int(known["k"]), n_init=10, random_state=0).fit(X)
+            assert model.inertia_ < 1.001 * float(known["sse"]), known["name"]

@@ -2,24 +2,32 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from ckmeans._kernels.update import means
-from ckmeans.algorithms.lloyd import lloyd, solve
+from ckmeans.algorithms.balanced_search import (
+    Sample,
+    Start,
+    best_start,
+    plain_centers,
+    priced_start,
+)
+from ckmeans.algorithms.lloyd import solve
 from ckmeans.algorithms.packing import pack
 from ckmeans.algorithms.problem import Rules, Run, improves
-from ckmeans.algorithms.sampling import plain_sample
 from ckmeans.algorithms.seeding import Seeder
 from ckmeans.algorithms.sizes import Sizes, amount
 from ckmeans.arrays import Floats, Labels
-from ckmeans.assigners.balanced import BalancedAssigner, Limits, priced_labels
+from ckmeans.assigners.balanced import BalancedAssigner, Limits, seedable
 from ckmeans.points import Points
 
-_SMALLEST_SAMPLE = 32  # Rows for each cluster.
-_GROWTH = 4  # From one sample to the next.
-_WHOLE_ITERATIONS = 30
+# If a cluster may have less than this part of an equal share, small far groups matter. Samples miss
+# them, so a fit with no limits gives a second start.
+_LOOSE = 0.5
+_WHOLE_ITERATIONS = 100  # With whole rows the cost need not fall, so the loop need not end.
 
 
 class Priced(NamedTuple):
@@ -40,15 +48,15 @@ def fit(
     rng: np.random.Generator,
 ) -> Priced:
     """Fit the rows of `sizes`, from starts among the `points`."""
-    k, best = len(sizes.limits.lower), None
-    for start in range(n_init):
+    rows, k, best = Sample(sizes.counted, sizes.limits), len(sizes.limits.lower), None
+    for number in range(n_init):
         centers = rules.fixed.pin(seeder(points, k, rng))
-        rules.progress.stage(f"iterating, start {start + 1} of {n_init}")
-        centers, prices = _start(sizes, centers, refine, rules.but(dtype=np.float64), rng)
-        assigner = _assigner(sizes.counted, sizes.limits, centers, prices, rules)
-        run = solve(assigner, centers, rules)
-        if best is None or improves(run.cost, best[0].cost):
-            best = run, assigner
+        rules.progress.stage(f"iterating, start {number + 1} of {n_init}")
+        for start in _starts(rows, centers, refine, rules.but(dtype=np.float64), rng):
+            assigner = rows.assigner(start.centers, start.prices, rules)
+            run = solve(assigner, start.centers, rules)
+            if best is None or improves(run.cost, best[0].cost):
+                best = run, assigner
     assert best is not None
     run, assigner = best
     if not sizes.whole:
@@ -56,42 +64,27 @@ def fit(
     return _keep_whole(sizes, Priced(run, assigner.labels, assigner.prices()), rules, rng)
 
 
-def _assigner(
-    points: Points, limits: Limits, centers: Floats, prices: Floats, rules: Rules
-) -> BalancedAssigner:
-    labels = priced_labels(points, rules.space, centers, prices)
-    return BalancedAssigner(points, rules.space, limits, labels, prices)
-
-
-def _sample(sizes: Sizes, size: int, rng: np.random.Generator) -> tuple[Points, Limits]:
-    """Return rows drawn by weight, which then need none, and limits in proportion."""
-    points, scale = sizes.counted, size / sizes.counted.total_weight()
-    rows, weights = plain_sample(points, size, rng)
-    sample = points.take(rows.repeat(np.rint(weights * scale).astype(np.intp)))
-    lower, upper = sizes.limits.lower * scale, sizes.limits.upper * scale
-    return sample.changed(weights=None), Limits(np.floor(lower), np.ceil(upper))
-
-
-def _start(
-    sizes: Sizes, centers: Floats, refine: bool, rules: Rules, rng: np.random.Generator
-) -> tuple[Floats, Floats]:
-    prices, counts = np.zeros(len(centers)), [sizes.points.n]
-    while counts[-1] >= _GROWTH * _SMALLEST_SAMPLE * len(centers):
-        counts.append(counts[-1] // _GROWTH)
-    for count in counts[:0:-1]:
-        assigner = _assigner(*_sample(sizes, count, rng), centers, prices, rules)
-        if refine:
-            centers = lloyd(assigner, centers, rules)[1]
-        else:
-            assigner.assign(centers)
-        prices = assigner.prices()
-    return centers, prices
+def _starts(
+    rows: Sample, centers: Floats, refine: bool, rules: Rules, rng: np.random.Generator
+) -> Iterator[Start]:
+    """Yield the starts that are worth running on all rows."""
+    k, total = len(centers), rows.points.total_weight()
+    has_seeds = seedable(rows.points).total_weight() > total / 10  # Else a sample may have none.
+    if not (refine and has_seeds) or k in (1, len(rules.fixed.clusters)):
+        yield priced_start(rows, centers, rules, rng)
+        return
+    if rows.limits.lower.min() < _LOOSE * total / k:
+        plain, fits = plain_centers(rows, centers, rules, rng)
+        yield priced_start(rows, plain, rules, rng)
+        if fits:
+            return
+    yield best_start(rows, centers, rules, rng)
 
 
 def _keep_whole(sizes: Sizes, split: Priced, rules: Rules, rng: np.random.Generator) -> Priced:
     """Turn a solution that splits some rows into one that does not, and is within the limits."""
     points, counted, space, centers = sizes.points, sizes.counted, rules.space, split.run.centers
-    brief = rules.but(max_iter=_WHOLE_ITERATIONS if split.run.converged else 1)
+    brief = rules.but(max_iter=min(_WHOLE_ITERATIONS, rules.max_iter) if split.run.converged else 1)
 
     def loads(labels: Labels) -> Floats:
         return np.bincount(labels, counted.weights, len(centers)).astype(np.float64)
@@ -117,10 +110,10 @@ def _keep_whole(sizes: Sizes, split: Priced, rules: Rules, rng: np.random.Genera
 
 def _unmet(cluster: int, loads: Floats, limits: Limits, points: Points) -> ValueError:
     is_over = loads[cluster] > limits.upper[cluster]
-    name, limit = ("size_max", limits.upper) if is_over else ("size_min", limits.lower)
+    name, bounds = ("size_max", limits.upper) if is_over else ("size_min", limits.lower)
     load, limit, heaviest = (
         amount(value * points.weight_unit)
-        for value in (loads[cluster], limit[cluster], points.weigh(np.ones(points.n)).max())
+        for value in (loads[cluster], bounds[cluster], points.weigh(np.ones(points.n)).max())
     )
     return ValueError(
         f"no way was found to meet {name} with whole rows, which weigh up to {heaviest}: the "

@@ -27,7 +27,7 @@ def pack(
     weight to spare. After that they are random, and an exchange need only do no harm.
     """
     k, misses, weights = len(centers), 0, points.weigh(np.ones(points.n))
-    loads = np.bincount(labels, weights, k)
+    loads = np.bincount(labels, weights, k).astype(np.float64)
     while misses < _PATIENCE and (breaches := limits.breaches(loads)).any():
         a = int(rng.choice(k, p=breaches / breaches.sum()))
         helps = loads < limits.upper if loads[a] > limits.upper[a] else loads > limits.lower

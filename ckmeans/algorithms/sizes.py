@@ -51,7 +51,10 @@ def given_sizes(points: Points, size_min: Floats, size_max: Floats, free: Array)
     """
     unit, total = points.weight_unit, points.total_weight()
     with np.errstate(over="ignore"):
-        lower, upper = np.minimum(size_min / unit, 2 * total), np.minimum(size_max / unit, total)
+        lower, upper = (
+            np.minimum(size_min / unit, 2 * total),
+            np.minimum(size_max / unit, 2 * total),
+        )
     weights = points.weigh(np.ones(points.n))
     if points.weights is None:
         lower, upper = np.ceil(lower * (1 - _ROUNDING)), np.floor(upper * (1 + _ROUNDING))

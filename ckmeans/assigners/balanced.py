@@ -40,6 +40,14 @@ def priced_labels(points: Points, space: PricedDistance, centers: Floats, prices
     return kernel.labels
 
 
+def seedable(points: Points) -> Points:
+    """Take the weight from rows with no direction: they count in sizes, but cannot be centres."""
+    if points.factors is None or points.factors.all():
+        return points
+    factors = points.factors if points.index is None else points.factors[points.index]
+    return points.changed(weights=points.weigh(np.sign(factors)))
+
+
 class BalancedAssigner(MeanAssigner):
     """Labels rows, all of which have weight, at the least total cost within the limits.
 
@@ -90,7 +98,7 @@ class BalancedAssigner(MeanAssigner):
     def far_rows(self, centers: Floats, count: int) -> FarRows:
         """Offer only rows that their clusters can spare."""
         points, view = self.points, copy.copy(self)
-        weights = points.weigh(np.ones(points.n))
+        weights = seedable(points).weigh(np.ones(points.n))
         weights[weights > (self.weights() - self.limits.lower)[self.labels]] = 0
         view.points = points.changed(weights=weights)
         return MeanAssigner.far_rows(view, centers, count)

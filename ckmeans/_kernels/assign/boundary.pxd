@@ -45,7 +45,7 @@ cdef struct Boundary:
     double* reach  # Edges list the rows whose move, with prices, costs less than this.
     uint8_t* state
     double* row_buffer
-    double* costs  # Of one row at every centre.
+    double* costs  # Of one row at every centre, and as much room again.
 
 
 cdef struct Neighbours:  # The centres that may matter to one cluster's rows. Lane 0 is its own.
@@ -164,8 +164,7 @@ cdef inline void file_row(
         least = lowest(costs, near.width)
         lane = position_of(least, costs, near.width)
         if least < own + price - noise(own + fabs(price) + fabs(near.price[lane])):
-            if not self.state[row] & PINNED:
-                add_part(&self.members, a, Part(0, row, near.cluster[lane]))
+            add_part(&self.members, a, Part(own + price - least, row, near.cluster[lane]))
             return
         for lane in range(1, near.count):
             costs[lane] -= near.price[lane]
@@ -190,7 +189,7 @@ cdef inline void scan(Boundary* self, int32_t a, char* scratch) noexcept nogil:
     """Build a's edges for new centres. It writes only what belongs to a and its rows."""
     cdef Neighbours near = neighbours(self, a, &scratch)
     cdef const Cluster* own = &self.members.clusters[a]
-    cdef Py_ssize_t i, j, first, count, padded, edge, start = 0, d = self.rows.d
+    cdef Py_ssize_t i, first, count, padded, edge, start = 0, d = self.rows.d
     cdef Py_ssize_t ahead = rows_ahead(&self.rows)
     cdef double* buffer = <double*>take_scratch(&scratch, d * sizeof(double))
     cdef double* offsets = <double*>take_scratch(&scratch, BATCH * d * sizeof(double))
@@ -268,6 +267,7 @@ cdef inline void relist(Boundary* self, int32_t a, int32_t b) noexcept nogil:
     cdef double[2 * BATCH] costs
     cdef double key, greatest
     cdef const double* x
+    cdef double bound = graph.cost[edge]
     clear(graph, edge, INFINITY)
     while start < own.n_rows + own.n_parts:
         count, greatest = min(<Py_ssize_t>BATCH, own.n_rows + own.n_parts - start), 0
@@ -285,46 +285,73 @@ cdef inline void relist(Boundary* self, int32_t a, int32_t b) noexcept nogil:
         for i in range(count):
             key = costs[2 * i + 1] - costs[2 * i]
             if key < graph.rest[edge] and not self.state[rows[i]] & PINNED:
+                if key - bound < noise(costs[2 * i] + costs[2 * i + 1]):
+                    key = min(key, bound)  # The bound was this key, but for rounding.
                 push(graph, edge, key, rows[i])
         start += count
+
+
+cdef inline void tighten(Boundary* self, int32_t a) noexcept nogil:
+    """Raise the bounds on all of a's edges to the least keys of its rows."""
+    cdef Graph* graph = &self.graph
+    cdef const Cluster* own = &self.members.clusters[a]
+    cdef double* floor = self.costs + graph.width
+    cdef Py_ssize_t i, c, first = a * graph.width
+    cdef int32_t row
+    cdef double here
+    for c in range(self.k):
+        floor[c] = INFINITY
+    for i in range(own.n_rows + own.n_parts):
+        row = own.rows[i] if i < own.n_rows else own.parts[i - own.n_rows].row
+        measure(self, read_row(&self.rows, row, self.row_buffer), self.costs)
+        here = self.costs[a]
+        for c in range(self.k):
+            floor[c] = min(floor[c], self.costs[c] - here)
+    for c in range(self.k):
+        graph.cost[first + c] = max(graph.cost[first + c], floor[c])
+        graph.rest[first + c] = max(graph.rest[first + c], floor[c])
 
 
 cdef inline void follow(
     Boundary* self, int32_t row, int32_t a, int32_t b, bint is_new
 ) noexcept nogil:
-    """Update the edges after some of a row went from a to b, to which it may be new."""
+    """Update the edges after some of a row went from a to b, to which it may be new.
+
+    Edges that are out of reach only keep their lower bounds.
+    """
     cdef Graph* graph = &self.graph
     cdef double* costs = self.costs
-    cdef Py_ssize_t v, c, edge
-    cdef double key
+    cdef Py_ssize_t v, c, at, left = a * graph.width, joined = b * graph.width
     cdef unsigned found
-    cdef bint is_near
-    cdef vd here
+    cdef vd here, total, key, limit, low
     measure(self, read_row(&self.rows, row, self.row_buffer), costs)
     self.radius[b] = max(self.radius[b], costs[b])
-    is_new &= not self.state[row] & PINNED
+    cdef double before = costs[a], after = costs[b]
     for c in range(self.k, graph.width):
         costs[c] = INFINITY
+    costs[b] = INFINITY
+    drop_gone(self, a, left + b)
     for v in range(graph.width // HALF):
-        here = d_load(costs + v * HALF)
-        found = d_above(  # The edges of which it may have been the top.
-            d_add(d_load(graph.cost + a * graph.width + v * HALF), d_splat(costs[a] * (1 + 1e-9))),
-            here,
-        )
+        at = v * HALF
+        here = d_load(costs + at)
+        total = d_add(here, d_load(graph.price + at))
+        found = d_above(d_splat(before + graph.price[a] + self.reach[a]), total)
+        if found:  # It may have been the top of these.
+            low = d_add(d_load(graph.cost + left + at), d_splat(before * (1 + 1e-9)))
+            found &= d_above(low, here)
         while found:
-            drop_gone(self, a, a * graph.width + v * HALF + lowest_bit(found))
+            drop_gone(self, a, left + at + lowest_bit(found))
             found &= found - 1
-        found = is_new * d_above(
-            d_load(graph.rest + b * graph.width + v * HALF), d_sub(here, d_splat(costs[b]))
-        )
+        key, low = d_sub(here, d_splat(after)), d_load(graph.rest + joined + at)
+        found = d_above(low, key)
+        if not (found and is_new) or self.state[row] & PINNED:
+            continue
+        limit = d_splat(after + graph.price[b] + self.reach[b])
+        found &= d_above(limit, total)
+        key = d_where_above(limit, total, d_splat(INFINITY), key)
+        d_store(graph.rest + joined + at, d_min(key, low))
+        d_store(graph.cost + joined + at, d_min(key, d_load(graph.cost + joined + at)))
         while found:
-            c = v * HALF + lowest_bit(found)
+            c = at + lowest_bit(found)
             found &= found - 1
-            edge, key = b * graph.width + c, costs[c] - costs[b]
-            if c == b:
-                continue
-            is_near = c == a or key + graph.price[c] - graph.price[b] < self.reach[b]
-            if is_near or listed(graph, edge):
-                push(graph, edge, key, row)
-            else:
-                graph.cost[edge] = graph.rest[edge] = key
+            push(graph, joined + c, costs[c] - after, row)

@@ -85,7 +85,7 @@ cdef inline void pop(Entry* heap) noexcept nogil:
 cdef inline void push(Graph* graph, Py_ssize_t edge, double key, Py_ssize_t row) noexcept nogil:
     """List a row. A full heap first gives up its dearer half."""
     cdef Entry* heap = graph.heaps[edge]
-    cdef Py_ssize_t at, half = graph.capacity // 2
+    cdef Py_ssize_t _, at, half = graph.capacity // 2
     graph.cost[edge] = min(graph.cost[edge], key)
     if not heap:
         heap = graph.heaps[edge] = <Entry*>PyMem_RawMalloc((2 * half + 1) * sizeof(Entry))
@@ -94,7 +94,7 @@ cdef inline void push(Graph* graph, Py_ssize_t edge, double key, Py_ssize_t row)
             return
         heap[0].row = 0
     if heap[0].row == 2 * half:
-        for at in range(half):
+        for _ in range(half):
             pop(heap)
         graph.rest[edge] = min(graph.rest[edge], heap[1].key)
         for at in range(half):

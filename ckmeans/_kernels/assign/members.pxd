@@ -4,7 +4,7 @@ from cpython.mem cimport PyMem_RawFree, PyMem_RawRealloc
 from libc.stdint cimport int32_t
 
 
-cdef struct Part:  # Of a row's weight, or else a row and where it is going.
+cdef struct Part:  # Of a row's weight. Just after a scan: a row, where it would go, and its gain.
     double amount
     int32_t row
     int32_t cluster

@@ -3,7 +3,6 @@
 from ckmeans._kernels.distance import dense_pairs
 
 cimport numpy as cnp
-from libc.stdint cimport int32_t
 
 from ..distance.all_pairs cimport BATCH, AllPairs, least
 from ..distance.arcs cimport to_arcs
