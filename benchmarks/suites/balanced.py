@@ -1,9 +1,7 @@
 """Limits on size: a race against k-means-constrained, all cities, and the best known results."""
 
 import csv
-import os
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +10,7 @@ from benchmarks import entries, workloads
 from benchmarks.entries import SKLEARN
 from benchmarks.race import OURS, SSE, Case, Job, Measures, Suite, workload_cases
 from benchmarks.sources import pypi_module
+from benchmarks.suites.quality import data_file
 
 CONSTRAINED = "k-means-constrained"
 SLACK = 0.1
@@ -59,17 +58,15 @@ def limit_cases() -> list[Case]:
 
 
 def best_known_cases() -> list[Case]:
-    folder = Path(os.environ["CKMEANS_DATA"]) / "balanced"
-
     def case(name: str, k: str, sse: str) -> Case:
         def assess(X: np.ndarray, models: list[Any]) -> Measures:
             return {"SSE over the best known": labelled_sse(X, models)[SSE] / float(sse)}
 
         entry = entries.fit(OURS, "BalancedKMeans", n_init=10, assess=assess)
-        data = partial(np.loadtxt, folder / f"{name}.txt")
+        data = partial(np.loadtxt, data_file(f"balanced/{name}.txt"))
         return Case(f"{name}, k={k}", data, int(k), {OURS: entry})
 
-    with open(folder / "best_known.csv", newline="") as file:
+    with open(data_file("balanced/best_known.csv"), newline="") as file:
         return [case(**known) for known in csv.DictReader(file)]
 
 
