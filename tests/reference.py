@@ -20,7 +20,10 @@ def means(X, labels, previous, weights=None):
     centers = np.array(previous, np.float64)
     for cluster in np.unique(labels[weights > 0]):
         rows = labels == cluster
-        centers[cluster] = np.average(X[rows].astype(np.longdouble), axis=0, weights=weights[rows])
+        members = X[rows].astype(np.longdouble)
+        rough = np.average(members, axis=0, weights=weights[rows])
+        # On Windows and Apple silicon, a long double has no more digits than a double.
+        centers[cluster] = rough + np.average(members - rough, axis=0, weights=weights[rows])
     return centers
 
 

@@ -78,6 +78,15 @@ def test_the_float32_margin_covers_sums_that_round_in_opposite_ways(isa):
     assert 0.95 < (scores[1] - scores[0]) / (limit - scores[0]) < 1
 
 
+def test_the_float32_margin_covers_inputs_that_round_in_opposite_ways(isa):
+    """Each value is halfway between two floats, and the row is halfway between the centres."""
+    X = np.array([[1 + 2.0**-6 + U]])
+    centers = X + np.array([[1], [-1]]) * (2.0**-7 + 2 * U)
+    [scores], _, [limit], _ = brackets.of_tiles(points_of(X).source, centers, False)
+    assert reference.nearest(X, centers) == [0]
+    assert 0.6 < (scores[0] - scores[1]) / (limit - scores[1]) < 1
+
+
 def test_the_16_bit_reach_covers_codes_that_round_in_opposite_ways(isa):
     """The row's code moves half a step towards one centre's, and away from the other's."""
     d, length = 1024, 32_000
