@@ -15,7 +15,7 @@ from ckmeans.algorithms import flat
 from ckmeans.algorithms.lloyd import solve
 from ckmeans.algorithms.problem import Rules, improves
 from ckmeans.algorithms.sampling import plain_sample
-from ckmeans.algorithms.seeding import named_seeder
+from ckmeans.algorithms.seeding import NamedSeeder
 from ckmeans.arrays import Floats
 from ckmeans.assigners.balanced import BalancedAssigner, Limits, priced_labels, seedable
 from ckmeans.points import Points
@@ -63,7 +63,7 @@ def best_start(whole: Sample, centers: Floats, rules: Rules, rng: np.random.Gene
     for number in range(min(max(_STARTS_WORK // work, 1), _MOST_STARTS)):
         if number:
             name = "random" if number % 2 else "k-means++"
-            seeder = named_seeder(name, rules.space, fixed=rules.fixed)
+            seeder = NamedSeeder(name, rules.space, fixed=rules.fixed)
             centers = seeder(seedable(early[-1].points), k, rng)
         if number % 2 == 0 and np.ptp(whole.limits, axis=1).any():
             centers = plain_centers(early[-1], centers, rules, rng)[0]
