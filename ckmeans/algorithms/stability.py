@@ -6,7 +6,7 @@ import numpy as np
 
 from ckmeans.algorithms import flat
 from ckmeans.algorithms.problem import Rules
-from ckmeans.algorithms.seeding import named_seeder
+from ckmeans.algorithms.seeding import NamedSeeder
 from ckmeans.algorithms.silhouette import sample_by_cluster
 from ckmeans.arrays import Floats, Labels
 from ckmeans.points import Points
@@ -24,7 +24,7 @@ def stability(
     labels, n = labels[rows].astype(np.intp), len(rows)
     sample = points.holding(points.take(rows).stored(), weights)
     sizes, total = np.bincount(labels, weights, k), np.zeros(k)
-    seeder = named_seeder("k-means++", rules.space)
+    seeder = NamedSeeder("k-means++", rules.space)
     rules.progress.stage("refitting to resamples", _RESAMPLES)
     for _ in range(_RESAMPLES):
         counts = np.bincount(rng.integers(n, size=n), minlength=n)

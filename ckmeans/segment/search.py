@@ -9,7 +9,7 @@ import numpy as np
 
 from ckmeans.algorithms import choose_k, flat
 from ckmeans.algorithms.problem import Solution
-from ckmeans.algorithms.seeding import named_seeder
+from ckmeans.algorithms.seeding import NamedSeeder
 from ckmeans.algorithms.stability import stability
 from ckmeans.algorithms.tendency import shows_groups
 from ckmeans.arrays import Array, Floats, Indices
@@ -143,7 +143,7 @@ def _try(
     n_init = parameters.starts(settings.n_init, "random", _STARTS)
     with prepare(settings, points[rows], weights[rows], k, merge=False) as fit:
         fit.rules.progress.stage(f"trying k = {k}")
-        seeder = named_seeder("k-means++", fit.rules.space)  # One that shows no progress.
+        seeder = NamedSeeder("k-means++", fit.rules.space)  # One that shows no progress.
         found = flat.fit(fit.points, k, seeder, n_init, True, fit.rules.but(), rng)
         if not is_scored:
             return found, {}
