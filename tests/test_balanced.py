@@ -159,6 +159,14 @@ def test_a_maximum_alone_leaves_a_centre_for_a_tiny_far_group():
     assert model.cluster_sizes_[model.labels_[-1]] == 2
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "haversine"])
+def test_the_loop_ends_when_centres_share_equal_rows(metric):
+    for seed in range(20):
+        X = np.random.default_rng(seed).integers(1, 4, (60, 2)) * 10.1
+        model = BalancedKMeans(21, size_min=1, size_max=10, metric=metric, refine=False, tol=0)
+        assert model.set_params(random_state=seed).fit(X).n_iter_ < 50
+
+
 def test_equal_rows_are_shared_out():
     model = BalancedKMeans(7, random_state=0).fit(np.ones((40_000, 2)))
     assert np.ptp(model.cluster_sizes_) == 1
@@ -207,11 +215,12 @@ def test_saving(tmp_path):
         ({"size_max": "30"}, "numbers"),
         ({"metric": "manhattan"}, "not manhattan"),
         ({"refine": "thorough"}, "n_init"),
+        ({"n_clusters": 10_001}, "up to 10,000 clusters"),
     ],
 )
 def test_bad_parameters_are_refused(params, message):
     with pytest.raises(ValueError, match=message):
-        BalancedKMeans(4, **params).fit(blobs(100, 2, 4)[0])
+        BalancedKMeans(4).set_params(**params).fit(blobs(100, 2, 4)[0])
 
 
 def test_sparse_and_dask_input_are_refused_by_name():

@@ -13,6 +13,8 @@ from ckmeans.arrays import Floats, Labels
 from ckmeans.assigners.base import Distance, FarRows, MeanAssigner
 from ckmeans.points import Points
 
+_ROUNDING = 4e-15  # Of a mean.
+
 
 class PricedDistance(Distance, Protocol):
     has_arcs: bool
@@ -73,6 +75,14 @@ class BalancedAssigner(MeanAssigner):
         )
         super().__init__(points, space, len(prices), kernel)
         self.limits = limits
+
+    def update(self, centers: Floats) -> tuple[Floats, int, float]:
+        """Ignore shifts that are only rounding, or centres on equal rows trade them forever."""
+        new, n_empty, shift = super().update(centers)
+        scale = 1 if self.space.spherical else np.abs(centers)
+        is_still = (np.abs(new - centers) <= _ROUNDING * scale).all(axis=1)
+        new[is_still] = centers[is_still]
+        return new, n_empty, 0.0 if is_still.all() else shift
 
     def prices(self) -> Floats:
         return self.kernel.prices * self.space.cost_unit

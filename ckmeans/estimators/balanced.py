@@ -8,7 +8,7 @@ import numpy as np
 
 from ckmeans.algorithms import balanced
 from ckmeans.algorithms.sizes import Sizes, amount, equal_sizes, given_sizes
-from ckmeans.arrays import Floats, Labels
+from ckmeans.arrays import Array, Floats, Labels
 from ckmeans.assigners.balanced import priced_labels
 from ckmeans.estimators import parameters
 from ckmeans.estimators.centers import CenterModel
@@ -18,6 +18,8 @@ from ckmeans.points import Points, is_dask
 from ckmeans.points.convert import is_sparse
 
 _SPARSE = "BalancedKMeans needs dense rows, not sparse input: pass X.toarray()"
+_MOST_CLUSTERS = 10_000  # The flow keeps 24 bytes for each pair of them.
+_MOST_ROWS = 2**31 - 1
 
 
 class BalancedKMeans(CenterModel):
@@ -76,6 +78,8 @@ class BalancedKMeans(CenterModel):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> BalancedKMeans:
         """Cluster an array, data frame or memory map. Impossible limits raise a ValueError."""
         k = parameters.whole("n_clusters", self.n_clusters)
+        if k > _MOST_CLUSTERS:
+            raise ValueError(f"BalancedKMeans takes up to {_MOST_CLUSTERS:,} clusters, not {k:,}")
         n_init = parameters.starts(self.n_init, self.init, 10)
         refinement = parameters.refinement(self.refine, self.init)
         if refinement == "thorough":
@@ -91,6 +95,8 @@ class BalancedKMeans(CenterModel):
             raise ValueError(_SPARSE)
         with prepare(self, X, sample_weight, k, merge=False) as prepared:
             given, rules = prepared.given, prepared.rules
+            if given.n > _MOST_ROWS:
+                raise ValueError(f"BalancedKMeans takes up to {_MOST_ROWS:,} rows, not {given.n:,}")
             every = prepared.points.changed(weights=given.weights)  # Zero rows count under cosine.
             counted = _with_weight(every)
             sizes = self._sizes(counted, rules.fixed.free(k))
@@ -127,7 +133,7 @@ class BalancedKMeans(CenterModel):
             raise ValueError(f"prices_ must be {len(centers)} finite numbers, one for each centre")
         return priced_labels(points, space, centers, prices)
 
-    def _sizes(self, points: Points, free: Any) -> Sizes:
+    def _sizes(self, points: Points, free: Array) -> Sizes:
         k = len(free)
         if self.size_min is None and self.size_max is None:
             return equal_sizes(points, k)
