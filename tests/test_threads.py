@@ -14,7 +14,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from ckmeans import BisectingKMeans, KMeans, MiniBatchKMeans, threads
-from ckmeans._kernels.assign import scan
+from ckmeans._kernels.assign import direct
 from ckmeans._kernels.runtime import cpu, thread_pool
 from ckmeans.threads import Pool, cpu_quota, default_threads
 
@@ -48,7 +48,7 @@ def started(monkeypatch):
 def direct_pass(n, d, k):
     """Return a pass that has not run, with labels of -1, and centres for it."""
     X = np.random.default_rng(0).normal(size=(n, d))
-    kernel = scan.Direct(reference.points_of(X).source, k)
+    kernel = direct.Direct(reference.points_of(X).source, k)
     kernel.labels[:] = -1
     return kernel, X[:k]
 

@@ -244,8 +244,9 @@ cdef class SortedScan(Scan):
         int32_t* active, Py_ssize_t n_active, float* bounds, double* buffer, char* scratch,
     ) noexcept nogil:
         """Label a tile's rows among the centres that are active, and renew any bounds."""
-        cdef int32_t* near = <int32_t*>take_scratch(&scratch, 4 * n_active)
-        cdef float* scores = <float*>scratch
+        # Not `take_scratch`: the sanitizer's gap after one tile's list would lie in the next one's.
+        cdef int32_t* near = <int32_t*>scratch
+        cdef float* scores = <float*>near + round_up(n_active, 16)
         cdef Py_ssize_t c, left, d = self.rows.d
         cdef int32_t[TILE] found
         cdef int32_t* old = self.sorted_labels + start
