@@ -12,7 +12,8 @@ from reference import AWKWARD, points_of
 from scipy import sparse
 
 from ckmeans._kernels.assign import elkan, kdtree_filter, scan
-from ckmeans.assigners import ALGORITHMS, between_pairs, pick
+from ckmeans.assigners import ALGORITHMS, pick
+from ckmeans.assigners.pairs import PairAssigner
 from ckmeans.metrics import Space
 from ckmeans.threads import Pool
 
@@ -163,15 +164,24 @@ def test_sparse_rows_get_the_dense_labels(isa, kind, d):
         assert_allclose(centers, expected, rtol=1e-9, atol=1e-12 * np.abs(X).max())
 
 
-@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-def test_rows_choose_within_their_own_pair(isa, form):
-    rng = np.random.default_rng(2)
-    X, centers = rng.normal(size=(500, 9)), rng.normal(size=(10, 9))
-    groups = rng.integers(5, size=500, dtype=np.int32)
-    assigner = between_pairs(points_of(form(X)), Space(), groups, 5)
-    assigner.assign(centers)
-    own_pair = reference.squared_distances(X, centers).reshape(500, 5, 2)[np.arange(500), groups]
-    assert_array_equal(assigner.labels, 2 * groups + own_pair.argmin(axis=1))
+@pytest.mark.parametrize(
+    ("form", "kind"),
+    [(sparse.csr_array, "noise")]
+    + [(form, kind) for form in (np.asarray, np.float32) for kind in sorted(reference.AWKWARD)],
+)
+@pytest.mark.parametrize("d", [2, 9, 37])
+def test_rows_choose_within_their_own_pair(isa, form, kind, d):
+    rng, edges = np.random.default_rng(2), np.array([0, 3, 3, 400, 470, 900])
+    X, groups = reference.AWKWARD[kind](rng, 900, d), np.arange(5).repeat(np.diff(edges))
+    X = np.float32(X.clip(-1e38, 1e38)).astype(float) if form is np.float32 else X
+    assigner, centers = PairAssigner(points_of(form(X)), Space(), edges), X[rng.choice(900, 10)]
+    for _ in range(8):
+        assigner.assign(centers)
+        own_pair = reference.squared_distances(X, centers).reshape(900, 5, 2)[range(900), groups]
+        assert_array_equal(assigner.labels, 2 * groups + own_pair.argmin(axis=1))
+        centers = assigner.update(centers)[0]
+    if kind == "noise" and form is np.asarray and d < 10:
+        assert assigner.kernel.compared < 450
 
 
 @pytest.mark.parametrize("heavy", [False, True])

@@ -128,17 +128,14 @@ def test_draws_follow_the_running_sum():
     values, factors = rng.random(1000), rng.integers(0, 2, 1000).astype(float)
     factors[:70] = factors[-140:] = 0
     uniforms, running = np.append(rng.random(500), [0, 1 - 2**-53]), np.cumsum(values * factors)
-    rows, total = draws.draw(values, factors, uniforms)
+    rows, total = draws.draw(Pool(1), values, factors, uniforms)
     assert total == pytest.approx(running[-1])
     assert_array_equal(rows[:-1], running.searchsorted(uniforms[:-1] * total, "right"))
     assert rows[-1] == np.flatnonzero(factors)[-1]
-    assert len(draws.draw(values * 0, None, uniforms)[0]) == 0
-    labels = (np.arange(1000) % 2).astype(np.int32)
-    even = np.cumsum((values * factors)[::2]).searchsorted(20.0, "right") * 2
-    assert draws.draw_each(values, factors, labels, [20.0, 0.0, 1.0])[[0, 2]].tolist() == [
-        even,
-        -1,
-    ]
+    assert len(draws.draw(Pool(1), values * 0, None, uniforms)[0]) == 0
+    later = np.cumsum((values * factors)[300:])
+    each = draws.draw_each(Pool(1), values, factors, np.array([0, 300, 300, 1000]), np.full(3, 0.4))
+    assert each[1:].tolist() == [-1, 300 + later.searchsorted(0.4 * later[-1], "right")]
 
 
 @pytest.mark.parametrize("d", [1, 3, 19])

@@ -85,6 +85,18 @@ def test_planted_groups_and_a_tiny_far_one_are_found(n):
     assert KMeans(160, random_state=0).fit(X).inertia_ < 1.001 * planted
 
 
+@pytest.mark.parametrize(("k", "d", "far"), [(400, 32, 0), (400, 3, 0), (8, 8, 5), (128, 8, 100)])
+def test_quick_finds_groups_and_rows_that_lie_well_apart(k, d, far):
+    rng = np.random.default_rng(4)
+    X = rng.random((70_000, d))
+    if far:
+        X[:far] += 100 * rng.normal(size=(far, d))
+    else:
+        X = 100 * rng.normal(size=(k, d))[(k * rng.random(len(X)) ** 2).astype(int)] + X
+    full, quick = (KMeans(k, quick=q, random_state=0).fit(X).inertia_ for q in (False, True))
+    assert quick < 1.2 * full
+
+
 def test_quick_keeps_sizes_even_where_the_least_error_does_not():
     rng = np.random.default_rng(3)
     X = rng.normal(size=(20_000, 12)) * rng.choice([0.05, 1], (20_000, 1))

@@ -1,8 +1,8 @@
-"""Bisecting k-means: grow a binary tree of clusters, one split at a time."""
+"""Bisecting k-means: grow a binary tree of clusters, always by the best next split."""
 
 from __future__ import annotations
 
-import functools
+import dataclasses
 import heapq
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,36 +10,26 @@ from typing import NamedTuple
 import numpy as np
 
 from ckmeans._kernels.runtime import counting_sort
-from ckmeans._kernels.seed import draws
-from ckmeans.algorithms.flat import best_start
-from ckmeans.algorithms.lloyd import solve
-from ckmeans.algorithms.problem import Rules, Run, Solution
-from ckmeans.algorithms.sampling import coreset
-from ckmeans.algorithms.seeding import Seeder
+from ckmeans.algorithms import two_means
+from ckmeans.algorithms.lloyd import lloyd
+from ckmeans.algorithms.problem import Rules
+from ckmeans.algorithms.two_means import Starts
 from ckmeans.arrays import Array, Floats, Indices, Labels
 from ckmeans.metrics import Space
 from ckmeans.points import Points
 
 STRATEGIES = ("best_gain", "biggest_inertia", "largest_cluster")
-_CORESET_ROWS = 1000
-_CORESET_STARTS = 3
-
-
-class Starts(NamedTuple):
-    """How each split begins. A caller's function sees all of the cluster's rows, not a coreset."""
-
-    seeder: Seeder | None  # None for `_mirror`.
-    n_init: int | None  # None for as many as cost little.
-    on_coreset: bool
+_BATCH_VALUES = 1 << 22  # Rows that are split together should stay in the cache.
+_WIDEST_COPIED = 32  # Narrower rows are quicker to copy once than to gather in every pass.
 
 
 @dataclass
 class _Node:
-    rows: Indices
+    start: int  # With `size`, its place in the order of the rows.
+    size: int
     public: Array
     cost: float
     weight: float
-    size: int
     halves: tuple[_Node, _Node] | None = None  # A trial split, kept until it is taken.
 
 
@@ -68,11 +58,9 @@ def grow(
 ) -> Tree:
     """Split until there are k leaves. `tol` is relative to each split cluster's variance."""
     rules.progress.stage("bisecting", k - 1)
-    first = points.read([points.heaviest()])
-    whole = solve(rules.assigner(points, 1), first, rules.but())
-    nodes = [_node(whole, 0, np.arange(points.n))]
+    splitter = _Splitter(points, starts, rules.but(), tol, rng)
+    nodes = [splitter.root]
     children = np.full((2 * k - 1, 2), -1, np.intp)
-    n_iter, converged = 1, True
 
     def rank(node: _Node) -> float:
         if node.halves is not None and not (node.halves[0].weight and node.halves[1].weight):
@@ -85,69 +73,118 @@ def grow(
 
     queue = [(rank(nodes[0]), 0)]
     while len(nodes) < 2 * k - 1:
-        node = nodes[number := heapq.heappop(queue)[1]]
+        node = nodes[number := queue[0][1]]
         if node.halves is None:
-            if node.cost > 0 and node.size > 1:
-                part = points.take(node.rows) if number else points
-                split_rules = rules.but(tolerance=tol * _variance(part, node, rules.space))
-                run, sides = _two_means(part, node, starts, split_rules, rng)
-                order, (_, middle, _) = counting_sort.group(points.pool, sides, 2)
-                left, right = node.rows.take(order[:middle]), node.rows.take(order[middle:])
-                node.halves = _node(run, 0, left), _node(run, 1, right)
-                n_iter, converged = max(n_iter, run.n_iter), converged and run.converged
-            else:  # Equal rows: on the tie between equal centres they all go left.
-                same = _Node(node.rows, node.public, node.cost, node.weight, node.size)
-                node.halves = same, _Node(node.rows[:0], node.public, 0, 0, 0)
-            heapq.heappush(queue, (rank(node), number))
+            left = (2 * k - 1 - len(nodes)) // 2
+            splitter.try_all(_likely(queue, nodes, left) if splitter.is_batched else [node])
+        if rank(node) != queue[0][0]:
+            heapq.heapreplace(queue, (rank(node), number))
             continue
+        heapq.heappop(queue)
         children[number] = len(nodes), len(nodes) + 1
-        for half in node.halves:
+        for half in node.halves or ():
             heapq.heappush(queue, (rank(half), len(nodes)))
             nodes.append(half)
-        node.rows = node.rows[:0].copy()
         rules.progress.step()
 
-    leaves = leaves_of(children, k)
-    labels = np.empty(points.n, np.int32)
-    for label, leaf in enumerate(leaves):
-        labels[nodes[leaf].rows] = label
     columns = ("public", "cost", "weight", "size")
     centers, costs, weights, sizes = (np.array([getattr(n, c) for n in nodes]) for c in columns)
+    leaves, labels = leaves_of(children, k), np.empty(points.n, np.int32)
+    labels[splitter.order] = np.arange(k, dtype=np.int32).repeat(sizes[leaves])
+    n_iter, converged = splitter.n_iter, splitter.converged
     return Tree(children, centers, costs, weights, sizes, leaves, labels, n_iter, converged)
 
 
-def _two_means(
-    part: Points, node: _Node, starts: Starts, rules: Rules, rng: np.random.Generator
-) -> Solution:
-    assigner = rules.assigner(part, 2)
-    center = rules.space.embed_centers(node.public[None])
-    seeder = starts.seeder or functools.partial(_mirror, rules.space, center)
-    if not starts.on_coreset or part.n < 8 * _CORESET_ROWS:
-        return best_start(assigner, seeder, starts.n_init or 1, rules, rng)
-    together = np.zeros(part.n, np.int32)
-    sample = part.take(*coreset(part, rules.space, center, together, _CORESET_ROWS, rng))
-    count = starts.n_init or _CORESET_STARTS
-    rough = best_start(rules.assigner(sample, 2), seeder, count, rules, rng).run
-    return Solution(solve(assigner, rough.centers, rules), assigner.labels)
+def _likely(queue: list[tuple[float, int]], nodes: list[_Node], left: int) -> list[_Node]:
+    """Return the untried nodes that the next of `left` splits will probably need, in order.
+
+    Trying more than the first changes no rule of the tree. It only lets many share their passes.
+    """
+    untried, best = [], None
+    for rank, number in heapq.nsmallest(max(left // 2, 2), queue):
+        node = nodes[number]
+        if node.halves is None:
+            untried.append(node)
+        elif left > 2 and rank < (best := best or rank) / 4:
+            untried += [half for half in node.halves if half.halves is None]
+    return sorted(untried, key=lambda node: node.start)
 
 
-def _mirror(space: Space, center: Floats, part: Points, k: int, rng: np.random.Generator) -> Floats:
-    """Cut through the centre, across the line to a row drawn by its gap. This takes one pass."""
-    rows = draws.draw(space.gaps(part, center), part.weights, rng.random(1))[0]
-    pair = np.concatenate([center, part.read(rows) if len(rows) else center])
-    if space.has_means:
-        pair[:1] = space.project(2 * center - pair[1], center)
-    return pair
+class _Splitter:
+    """Makes trial splits. It keeps each node's rows together in `order`, left half first."""
+
+    def __init__(
+        self, points: Points, starts: Starts, rules: Rules, tol: float, rng: np.random.Generator
+    ) -> None:
+        self.points, self.starts, self.rules, self.tol, self.rng = points, starts, rules, tol, rng
+        self.is_batched = two_means.is_batched(points, starts, rules)
+        self.n_iter, self.converged = 1, True
+        space, center = rules.space, points.read([points.heaviest()])
+        if space.has_means:
+            public, center = rules.publish(space.project(points.stats().mean[None].copy(), center))
+        else:
+            public, center = lloyd(rules.assigner(points, 1), center, rules)[:2]
+        self.order, self.gaps = np.arange(points.n), space.gaps(points, center)
+        cost = points.weigh(space.to_costs(points, self.gaps.copy())).sum()
+        self.root = _Node(0, points.n, public[0], float(cost), points.total_weight())
+
+    def try_all(self, nodes: list[_Node]) -> None:
+        batch, size = list[_Node](), 0
+        for node in nodes:
+            if node.cost > 0 and node.size > 1:
+                if batch and (size + node.size) * (self.points.d + 8) > _BATCH_VALUES:
+                    self._try(batch)
+                    batch, size = [], 0
+                batch.append(node)
+                size += node.size
+            else:  # Equal rows: on the tie between equal centres they all go left.
+                empty = _Node(node.start + node.size, 0, node.public, 0, 0)
+                node.halves = dataclasses.replace(node), empty
+        if batch:
+            self._try(batch)
+
+    def _try(self, nodes: list[_Node]) -> None:
+        points, space = self.points, self.rules.space
+        spans = [slice(node.start, node.start + node.size) for node in nodes]
+        rows, gaps = (_joined(array, spans) for array in (self.order, self.gaps))
+        part = points if nodes[0] is self.root else points.take(rows)
+        if self.is_batched and part.d <= _WIDEST_COPIED and part.n * part.d <= _BATCH_VALUES:
+            part = part.holding(part.read(), part.weights).changed(anchor=points.anchor)
+        edges = np.cumsum([0, *(node.size for node in nodes)])
+        centers = space.embed_centers(np.array([node.public for node in nodes]))
+        if space.has_means:
+            variances = np.array([n.cost / n.weight for n in nodes]) / (space.cost_unit * part.d)
+        else:
+            variances = np.array([part.stats().variance])
+        groups = two_means.Groups(part, edges, centers, gaps, self.tol * variances)
+        public, centers, labels, n_iter, converged = two_means.split(
+            groups, self.starts, self.rules, self.rng
+        )
+        self.n_iter, self.converged = max(self.n_iter, n_iter), self.converged and converged
+        gaps = space.gaps(part, centers, labels)
+        order, edges = counting_sort.group(points.pool, labels, len(centers))
+        rows, gaps, sizes = rows.take(order), gaps.take(order), np.diff(edges)
+        ordered = points.take(rows)
+        costs = gaps if space.has_plain_means else space.to_costs(ordered, gaps.copy())
+        costs = _run_totals(ordered.weigh(costs), edges)
+        weights = 1.0 * sizes if ordered.weights is None else _run_totals(ordered.weights, edges)
+        places = edges.tolist()
+        fields = list(zip(sizes.tolist(), public, costs.tolist(), weights.tolist(), strict=True))
+        for g, (node, span) in enumerate(zip(nodes, spans, strict=True)):
+            own = slice(places[2 * g], places[2 * g + 2])
+            self.order[span], self.gaps[span] = rows[own], gaps[own]
+            left = _Node(node.start, *fields[2 * g])
+            node.halves = left, _Node(node.start + left.size, *fields[2 * g + 1])
 
 
-def _node(run: Run, cluster: int, rows: Indices) -> _Node:
-    return _Node(rows, run.public[cluster], run.costs[cluster], run.weights[cluster], len(rows))
+def _run_totals(values: Floats, edges: Indices) -> Floats:
+    totals, is_filled = np.zeros(len(edges) - 1), edges[:-1] < edges[1:]
+    totals[is_filled] = np.add.reduceat(values, edges[:-1][is_filled])
+    return totals
 
 
-def _variance(part: Points, node: _Node, space: Space) -> float:
-    if space.has_plain_means:
-        return node.cost / node.weight / part.d
-    return part.stats().variance
+def _joined(array: Array, spans: list[slice]) -> Array:
+    return array[spans[0]] if len(spans) == 1 else np.concatenate([array[span] for span in spans])
 
 
 def leaves_of(children: Indices, k: int) -> Indices:

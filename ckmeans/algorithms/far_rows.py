@@ -19,9 +19,11 @@ _MOST_VALUES = 1 << 21  # In the dense copies of those that may become centres.
 _UNDERESTIMATE = 2
 
 
-def serve_far_rows(assigner: LocalAssigner, best: Solution, rules: Rules) -> Solution:
+def serve_far_rows(
+    assigner: LocalAssigner, best: Solution, rules: Rules, least: float = 0
+) -> Solution:
     """Return a converged solution that is no worse than `best`. This reuses the assigner."""
-    while (centers := propose_far_rows(assigner.points, best, rules)) is not None:
+    while (centers := propose_far_rows(assigner.points, best, rules, least)) is not None:
         best = Solution(best.run, best.labels.copy())
         run = solve(assigner, centers, rules)
         if not (run.converged and improves(run.cost, best.run.cost)):
@@ -30,10 +32,13 @@ def serve_far_rows(assigner: LocalAssigner, best: Solution, rules: Rules) -> Sol
     return best
 
 
-def propose_far_rows(points: Points, state: Solution, rules: Rules) -> Floats | None:
+def propose_far_rows(
+    points: Points, state: Solution, rules: Rules, least: float = 0
+) -> Floats | None:
     """Return centres of which the least useful have moved to the worst-served rows of all.
 
-    None means that no such move looks as if it pays. It reads each row once, for one distance.
+    None means that such moves do not look as if they gain over `least` of the cost. It reads each
+    row once, for one distance.
     """
     run, space, k = state.run, rules.space, len(state.run.centers)
     if k == 1:
@@ -46,7 +51,7 @@ def propose_far_rows(points: Points, state: Solution, rules: Rules) -> Floats | 
     rows = np.flatnonzero(costs > cheapest / (16 * count))  # Others could add little to a gain.
     if len(rows) > count:
         rows = np.sort(rows[np.argpartition(costs[rows], -count)[-count:]])
-    if not _UNDERESTIMATE * costs[rows].sum() > cheapest:
+    if not _UNDERESTIMATE * costs[rows].sum() > cheapest + least * run.cost:
         return None
     rows = rows[moves.ranked(-costs[rows])]
     worst, gaps = points.take(rows), gaps[rows]
@@ -58,6 +63,7 @@ def propose_far_rows(points: Points, state: Solution, rules: Rules) -> Floats | 
         return total
 
     centers, used, bounds = run.centers.copy(), set[int](), gains(slice(None))
+    gained = 0.0
     for freed in moves.mergers(merges.losses).tolist():
         if freed in used or merges.partners[freed] in used:
             continue
@@ -69,8 +75,9 @@ def propose_far_rows(points: Points, state: Solution, rules: Rules) -> Floats | 
         # Only the first move may be in doubt, as the moves are kept or dropped together.
         if not bounds[best] * (1 if used else _UNDERESTIMATE) > merges.losses[freed]:
             break
+        gained += _UNDERESTIMATE * bounds[best] - merges.losses[freed]
         freed, kept = moves.merge(centers, run.weights, rules, freed, merges.partners[freed])
         centers[freed] = candidates[best]
         np.minimum(gaps, between[best], out=gaps)
         used.update((freed, kept))
-    return space.project(centers, run.centers) if used else None
+    return space.project(centers, run.centers) if used and gained > least * run.cost else None

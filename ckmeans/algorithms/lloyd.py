@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ckmeans.algorithms.problem import Fixed, Rules, Run
-from ckmeans.arrays import Array, Floats, Indices
+from ckmeans.arrays import Array, Floats
 from ckmeans.assigners import Assigner
 
 
@@ -40,7 +40,7 @@ def lloyd(assigner: Assigner, centers: Floats, rules: Rules) -> tuple[Array, Flo
             public, centers = rules.publish(centers)
             moved = assigner.assign(centers)
             # A last small shift can still empty a cluster, which the next round would refill.
-            converged = not moved or (settled and len(_empty(assigner, fixed)) <= n_empty)
+            converged = not moved or (settled and assigner.count_empty(fixed.clusters) <= n_empty)
         elif not assigner.assign(centers) and not refilled:
             converged, n_iter = True, n_iter + 1  # The pass that changed nothing counts.
             public, rounded = rules.publish(centers)
@@ -54,13 +54,14 @@ def update(assigner: Assigner, centers: Floats, fixed: Fixed) -> tuple[Floats, i
     if not fixed:
         return assigner.update(centers)
     new = fixed.pin(assigner.update(centers)[0])
-    return new, len(_empty(assigner, fixed)), float(np.square(new - centers).sum())
+    return new, assigner.count_empty(fixed.clusters), float(np.square(new - centers).sum())
 
 
 def refill(assigner: Assigner, centers: Floats, fixed: Fixed) -> bool:
     """Move empty clusters, in place, to the rows farthest from their centres; say if any moved."""
     weights = assigner.weights().copy()
-    empty, free = _empty(assigner, fixed), fixed.free(len(centers))
+    free = fixed.free(len(centers))
+    empty = np.flatnonzero((weights == 0) & free)
     far_rows = assigner.far_rows(centers, len(empty))
     centers[empty[: len(far_rows.rows)]] = far_rows.rows
     if assigner.space.has_plain_means:
@@ -72,8 +73,3 @@ def refill(assigner: Assigner, centers: Floats, fixed: Fixed) -> bool:
                 weights[donor] -= weight
                 centers[donor] -= (row - centers[donor]) * (weight / weights[donor])
     return len(far_rows.rows) > 0
-
-
-def _empty(assigner: Assigner, fixed: Fixed) -> Indices:
-    weights = assigner.weights()
-    return np.flatnonzero((weights == 0) & fixed.free(len(weights)))

@@ -53,7 +53,7 @@ class Stream:
         if not starved.any() or starved.all():
             return
         clusters = np.flatnonzero(starved)[: max(1, batch.n // 2)]
-        rows = np.unique(draws.draw(gaps, batch.weights, rng.random(len(clusters)))[0])
+        rows = np.unique(draws.draw(batch.pool, gaps, batch.weights, rng.random(len(clusters)))[0])
         if len(rows):
             self.centers[clusters[: len(rows)]] = batch.read(rows)
             self.weights[clusters[: len(rows)]] = self.weights[~starved].min()

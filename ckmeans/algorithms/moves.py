@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ckmeans._kernels.seed import draws
+from ckmeans._kernels.runtime import counting_sort
 from ckmeans._kernels.update import hartigan, means
 from ckmeans.algorithms.lloyd import lloyd
 from ckmeans.algorithms.problem import Rules, Solution
+from ckmeans.algorithms.two_means import mirrored_pairs
 from ckmeans.arrays import Array, Floats, Indices, Labels
-from ckmeans.assigners import between_pairs
+from ckmeans.assigners.pairs import PairAssigner
 from ckmeans.points import Points
 
 _SPLIT_ITERATIONS = 2
@@ -43,26 +44,22 @@ def try_splits(
     A fixed centre stays as the first of its halves.
     """
     space, run, count = rules.space, state.run, len(clusters)
-    group_of = np.full(len(run.centers), -1, np.int32)
+    group_of = np.full(len(run.centers), count, np.int32)  # The last group is left alone.
     group_of[clusters] = np.arange(count)
     step = max(1, points.n // max(_ROWS_PER_TRIAL * len(run.centers), _FEWEST_TRIAL_ROWS))
     first = int(rng.integers(step)) if step > 1 else 0
     groups = group_of.take(state.labels[first::step])
-    rows = (groups >= 0).nonzero()[0]
-    centers = run.centers[clusters]
-    halves = centers.repeat(2, axis=0)
+    rows, edges = counting_sort.group(points.pool, groups, count + 1)
+    rows, edges, centers = rows[: edges[count]], edges[:-1], run.centers[clusters]
     if not len(rows):
-        return Splits(clusters, halves.reshape(count, 2, -1), np.zeros(count))
-    part, groups = points.take(rows * step + first), groups[rows]
-    gaps = space.gaps(part, centers, groups)
-    targets = rng.random(count) * np.bincount(groups, part.weigh(gaps), count)
-    drawn = draws.draw_each(gaps, part.weights, groups, targets)
-    halves[1::2][drawn >= 0] = part.read(np.maximum(drawn, 0))[drawn >= 0]
+        return Splits(clusters, np.stack([centers, centers], axis=1), np.zeros(count))
+    part = points.take(rows * step + first if step > 1 else rows)
+    gaps = space.gaps(part, centers, groups.take(rows))
+    halves, can_split = mirrored_pairs(part, space, centers, edges, gaps, rng)
     if not space.has_means:  # It has no quick 2-means, so the drawn row is the proposal.
         gains = run.costs[clusters] / 2
     else:
-        halves[::2] = space.project(2 * centers - halves[1::2], centers)
-        assigner = between_pairs(part, space, groups, count)
+        assigner = PairAssigner(part, space, edges)
         fixed = rules.fixed.among(clusters)
         pinned = fixed._replace(clusters=2 * fixed.clusters)
         trial = rules.but(max_iter=_SPLIT_ITERATIONS, tolerance=0.0, fixed=pinned)
@@ -70,7 +67,7 @@ def try_splits(
         weights, apart = assigner.weights(), halves[::2] - halves[1::2]
         joint = _joint(weights[1::2], weights[::2], fixed.free(count))
         gains = step * joint * (apart * apart).sum(axis=1)
-    return Splits(clusters, halves.reshape(count, 2, -1), gains * (drawn >= 0))
+    return Splits(clusters, halves.reshape(count, 2, -1), gains * can_split)
 
 
 def price_merges(

@@ -25,7 +25,9 @@ _NEIGHBOURS, _QUICK_NEIGHBOURS = 64, 48
 _SPLIT_SHARE = 0.35  # Of the clusters, whose splits are priced in a round.
 _MOST_STAGES, _MOST_ROUNDS = 4, 5  # A stage is a full pass, and then rounds.
 _STAGE_GAIN, _ROUND_GAIN = 0.012, 0.003  # One that gains less of the cost is the last.
+_MOST_REPAIRS, _FIRST_REPAIR_GAIN, _REPAIR_GAIN = 16, 0.2, 0.02
 _FORCED_EVENNESS = 7
+_DEAREST_MERGE = 3  # In mean costs of a cluster: the most that evenness may pay for one move.
 _EVEN_ENOUGH = 1.4  # k times the sum of the clusters' squared shares of the weight.
 
 
@@ -77,17 +79,22 @@ class NeighborSearch:
         return self.assigner
 
     def quickly(self) -> bool:
-        """Make two rounds, and more while they even out very uneven sizes."""
+        """Make two rounds; more while moves gain much, or while they even out very uneven sizes."""
         passes, imbalance = 2 if self.near else 3, np.inf
         self.progress.stage("searching", 2)
         self._round(passes)
         self.progress.step()
-        for turn in range(_MOST_ROUNDS):
-            self._round(passes + 1, move=True, evenness=_FORCED_EVENNESS if turn else 1)
+        gain = self._round(passes + 1, move=True, evenness=1)
+        for turn in range(_MOST_REPAIRS):  # The start has missed groups that lie well apart.
+            if not gain > (_REPAIR_GAIN if turn else _FIRST_REPAIR_GAIN):
+                break
+            gain = self._round(passes, move=True)
+        for _ in range(_MOST_ROUNDS if self._evens_out() else 0):
             shares = self.assigner.weights() / self.points.total_weight()
             before, imbalance = imbalance, self.k * float(np.square(shares).sum())
-            if not (self._evens_out() and _EVEN_ENOUGH < imbalance < 0.95 * before):
+            if not _EVEN_ENOUGH < imbalance < 0.95 * before:
                 break
+            self._round(passes + 1, move=True, evenness=_FORCED_EVENNESS)
         self.progress.step()
         return self.n_iter < self.rules.max_iter
 
@@ -140,36 +147,42 @@ class NeighborSearch:
                     self.near.regroup()
         return state.run.cost
 
-    def _round(self, passes: int, move: bool = False, evenness: float = 0) -> None:
-        points, rules, neighbors = self.points, self.rules, None
+    def _round(self, passes: int, move: bool = False, evenness: float = 0) -> float:
+        """Return the share of the cost that the moves expect to gain."""
+        points, rules, neighbors, gain = self.points, self.rules, None, 0.0
         if (passes := min(passes, rules.max_iter - self.n_iter)) <= 0:
-            return
+            return gain
         if self.near:
             count = _QUICK_NEIGHBOURS if rules.quick else _NEIGHBOURS
             count = min(count, self.k // 4, 4 * points.d + 8)
             neighbors = rules.space.nearest(points.holding(self.centers, None), self.centers, count)
             self.near.graph = neighbors[0]
         if move and self.may_move:
-            self._move(neighbors, evenness if self._evens_out() else 0)
+            gain = self._move(neighbors, evenness if self._evens_out() else 0)
         self.assigner.relaxation = _RELAXATION
         short = rules.but(max_iter=max(passes - 1, 1))  # The loop starts with a pass of its own.
         self.centers = lloyd(self.assigner, self.centers, short)[1]
         self.assigner.relaxation = 1.0
         self._average()
         self.n_iter += passes
+        return gain
 
-    def _move(self, neighbors: tuple[Labels, Floats] | None, evenness: float) -> None:
+    def _move(self, neighbors: tuple[Labels, Floats] | None, evenness: float) -> float:
         """Gains and losses are scaled by the clusters' relative weights to the power `evenness`."""
         state, rules, k = self._measure(), self.rules, self.k
         weights = np.maximum(state.run.weights / state.run.weights.mean(), 1e-9)
         merges = moves.price_merges(self.points, rules, self.centers, state.run.weights, neighbors)
-        losses = merges.losses * (weights + weights[merges.partners]) ** evenness
-        merges, favour = merges._replace(losses=losses), weights**evenness
+        favour = weights**evenness
         clusters = moves.ranked(-state.run.costs * favour)[: max(int(_SPLIT_SHARE * k), 8)]
         splits = moves.try_splits(self.points, state, clusters, rules, self.rng)
-        splits = splits._replace(gains=splits.gains * favour[clusters])
-        chosen = moves.pair_up(splits, merges, np.ones((2, k)), 0)
+        losses, dearest = merges.losses, _DEAREST_MERGE * self.cost / k
+        favoured = merges._replace(losses=losses * (weights + weights[merges.partners]) ** evenness)
+        chosen = moves.pair_up(
+            splits._replace(gains=splits.gains * favour[clusters]), favoured, np.ones((2, k)), 0
+        )
+        chosen = [(i, freed) for i, freed in chosen if losses[freed] < splits.gains[i] + dearest]
         self.centers, touched = moves.apply(state, rules, splits, merges, chosen)
         if self.near:  # The freed centre is now beside the split one, and its rows need another.
             split, freed, kept = touched[::3], touched[1::3], touched[2::3]
             self.near.graph[split, 0], self.near.graph[freed, 0] = freed, kept
+        return float(sum(splits.gains[i] - losses[freed] for i, freed in chosen)) / (self.cost or 1)

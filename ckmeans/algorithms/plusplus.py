@@ -73,7 +73,7 @@ def _greedy(
         wanted = max(1, min(len(chosen) // 6, k - len(chosen), most // trials))
         # The first few of very many centres cost most to compare, and matter least.
         count = wanted * (trials if 16 * len(chosen) > k else min(trials, 2))
-        candidates = draws.draw(gaps, points.weights, rng.random(count))[0]
+        candidates = draws.draw(points.pool, gaps, points.weights, rng.random(count))[0]
         if not len(candidates):  # Every row with weight is a centre already.
             break
         improvements = _improvements(points, space, points.read(candidates), gaps, k)

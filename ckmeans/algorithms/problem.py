@@ -39,6 +39,8 @@ class Fixed(NamedTuple):
 
     def among(self, clusters: Indices) -> Fixed:
         """Return what is fixed in a smaller problem, whose centres are those of these clusters."""
+        if not self:
+            return self
         places, which = np.nonzero(clusters[:, None] == self.clusters)
         return Fixed(places, self.centers[which], self.public[which])
 

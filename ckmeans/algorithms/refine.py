@@ -163,7 +163,7 @@ class _Search:
         (run, labels), points = self.best, self.points
         gaps = self.rules.space.gaps(points, run.centers, labels)
         while True:
-            rows = draws.draw(gaps, points.weights, self.rng.random(self.k))[0]
+            rows = draws.draw(points.pool, gaps, points.weights, self.rng.random(self.k))[0]
             rows = rows if len(rows) else np.array([points.heaviest()])  # The gaps can underflow.
             turns = moves.mergers(self.rng.standard_exponential(self.k) * merges.losses**0.5)
             for row, freed in zip(rows[:8].tolist(), turns.tolist(), strict=False):

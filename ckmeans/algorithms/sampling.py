@@ -8,6 +8,7 @@ from ckmeans._kernels.seed import draws
 from ckmeans.arrays import Floats, Indices, Labels
 from ckmeans.metrics import Space
 from ckmeans.points import Points
+from ckmeans.threads import Pool
 
 
 def search_size(k: int) -> int:
@@ -19,7 +20,7 @@ def draw_rows(points: Points, uniforms: Floats) -> Indices:
     """Turn numbers in [0, 1) into rows, with chances in proportion to their weights."""
     if points.weights is None:
         return (uniforms * points.n).astype(np.intp)
-    return draws.draw(points.weights, None, uniforms)[0]
+    return draws.draw(points.pool, points.weights, None, uniforms)[0]
 
 
 def plain_sample(points: Points, size: int, rng: np.random.Generator) -> tuple[Indices, Floats]:
@@ -42,8 +43,16 @@ def coreset(
     far group can expect many draws, whether or not it has a centre.
     """
     chances = space.gaps(points, centers, labels)
-    total = draws.reweigh(chances, points.weights, labels, len(centers))
-    rows, counts = _tally(draws.draw(chances, points.weights, _strata(size, rng))[0])
+    draws.reweigh(chances, points.weights, labels, len(centers))
+    return draw_coreset(points.pool, chances, points.weights, size, rng)
+
+
+def draw_coreset(
+    pool: Pool, chances: Floats, weights: Floats | None, size: int, rng: np.random.Generator
+) -> tuple[Indices, Floats]:
+    """Draw rows by weight times chance, and return weights under which they stand for all."""
+    drawn, total = draws.draw(pool, chances, weights, _strata(size, rng))
+    rows, counts = _tally(drawn)
     return rows, counts * (total / size) / chances[rows]
 
 

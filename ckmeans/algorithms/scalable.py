@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ckmeans import thresholds
-from ckmeans.algorithms.far_rows import propose_far_rows
+from ckmeans.algorithms.far_rows import propose_far_rows, serve_far_rows
 from ckmeans.algorithms.lloyd import measure, solve
 from ckmeans.algorithms.neighbor_search import NeighborSearch, uses_neighbors
 from ckmeans.algorithms.problem import DEFAULT_TOL, Rules, Run, Solution, improves
@@ -18,13 +18,17 @@ from ckmeans.points import Points
 
 _PASS_GAIN = 5e-4  # A pass over all rows that gains less of the cost is the last.
 _QUICK_PASS_GAIN = 0.01
+# The share of the cost that far rows must promise for more passes. Even sizes leave much to gain.
+_FAR_ROWS_GAIN, _EVEN_FAR_ROWS_GAIN = 0.04, 0.25
 _FEWEST_PER_CLUSTER = 64  # Rows of a sample, however little memory there is.
 
 
 def applies(n: int, k: int, refinement: object, sparse: bool, rules: Rules) -> bool:
     is_plain = refinement is True and rules.space.has_means and not sparse
     is_large = k >= thresholds.SCALABLE_K and n * k >= thresholds.SCALABLE_PAIRS
-    return rules.quick or (is_plain and is_large)
+    # With few rows a cluster, greedy seeds among all of them are better, and cost little at first.
+    is_thin = n < thresholds.SCALABLE_ROWS_PER_CLUSTER * k and k < thresholds.TWO_LEVEL_SEEDING_K
+    return rules.quick or (is_plain and is_large and not is_thin)
 
 
 def fit(
@@ -77,10 +81,16 @@ def _fit_once(
     rules.progress.stage("labelling every row")
     public, centers = rules.publish(centers)
     assigner.assign(centers)
-    run = measure(assigner, public, centers, n_iter, converged)
+    run, once = measure(assigner, public, centers, n_iter, converged), rules.but(tolerance=np.inf)
     if not run.weights[rules.fixed.free(k)].all():  # The loop refills empty clusters.
-        run = solve(assigner, centers, rules.but(tolerance=np.inf))
-    return Solution(run._replace(n_iter=n_iter, converged=converged), assigner.labels)
+        run = solve(assigner, centers, once)
+    found = Solution(run, assigner.labels)
+    # Far rows show as a few clusters of great cost, and only then are the rows read again.
+    excess = np.maximum(run.costs - 2 * np.median(run.costs), 0).sum()
+    least = _EVEN_FAR_ROWS_GAIN if k >= thresholds.NEIGHBOR_K else _FAR_ROWS_GAIN
+    if may_move and (excess > least / 2 * run.cost or k < 8):
+        found = serve_far_rows(assigner, found, once, least)
+    return Solution(found.run._replace(n_iter=n_iter, converged=converged), found.labels)
 
 
 def _sample(points: Points, k: int, rules: Rules, rng: np.random.Generator) -> Points:

@@ -1,7 +1,7 @@
 """Ways to make one pass over the rows, and the rule that picks one."""
 
 from ckmeans.assigners.base import Assigner, LocalAssigner
-from ckmeans.assigners.dispatch import ALGORITHMS, between_pairs, pick
+from ckmeans.assigners.dispatch import ALGORITHMS, pick
 from ckmeans.assigners.manhattan import ManhattanAssigner
 from ckmeans.assigners.ranking import rank_centers
 
@@ -10,7 +10,6 @@ __all__ = [
     "Assigner",
     "LocalAssigner",
     "ManhattanAssigner",
-    "between_pairs",
     "pick",
     "rank_centers",
 ]

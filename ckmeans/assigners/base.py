@@ -63,6 +63,12 @@ class Assigner(abc.ABC):
     def cluster_costs(self, centers: Floats) -> Floats:
         """Return three rows: each cluster's weighted cost, its weight and its number of rows."""
 
+    def count_empty(self, fixed: Indices) -> int:
+        """Return how many clusters that could be refilled have no weight."""
+        weights = self.weights()
+        spared = len(fixed) and len(fixed) - np.count_nonzero(weights[fixed])
+        return int(len(weights) - np.count_nonzero(weights) - spared)
+
 
 class LocalAssigner(Assigner):
     """An assigner of rows in this process. Each pass overwrites `labels`."""

@@ -7,9 +7,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ckmeans._kernels.assign import direct, elkan, hamerly, kdtree_build, kdtree_filter, pair_split
+from ckmeans._kernels.assign import direct, elkan, hamerly, kdtree_build, kdtree_filter
 from ckmeans._kernels.assign.base import Pass
-from ckmeans.arrays import Labels
 from ckmeans.assigners.base import Distance, MeanAssigner
 from ckmeans.assigners.elkan import ElkanAssigner
 from ckmeans.assigners.projected import ProjectedAssigner
@@ -39,12 +38,6 @@ def pick(
     else:
         return scanner(points, space, k, reused, algorithm != "lloyd")
     return MeanAssigner(points, space, k, kernel)
-
-
-def between_pairs(points: Points, space: Distance, groups: Labels, n_groups: int) -> MeanAssigner:
-    """Return an assigner that gives a row of group g the nearer of centres 2g and 2g + 1."""
-    kernel = pair_split.PairSplit(points.source, 2 * n_groups, groups)
-    return MeanAssigner(points, space, 2 * n_groups, kernel)
 
 
 def takes_tree(points: Points, k: int, algorithm: str, reused: bool) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ckmeans.algorithms import bisect, flat
 from ckmeans.algorithms.problem import Run, Solution
+from ckmeans.algorithms.two_means import Starts
 from ckmeans.arrays import Array, Floats, Indices, Labels
 from ckmeans.estimators import parameters
 from ckmeans.estimators.centers import CenterModel
@@ -102,7 +103,7 @@ class BisectingKMeans(CenterModel):
             n_init = 5 if points.n * points.d * k < _SMALL_FIT else None
             if self.n_init != "auto":
                 n_init = parameters.whole("n_init", self.n_init)
-            starts = bisect.Starts(self.init and prepared.seeder, n_init, not callable(self.init))
+            starts = Starts(self.init and prepared.seeder, n_init, not callable(self.init))
             tol = self.tol * prepared.share_of_columns
             tree = bisect.grow(points, k, strategy, starts, rules, tol, rng)
             public, costs = tree.centers[tree.leaves], tree.costs[tree.leaves]

@@ -51,7 +51,7 @@ cdef inline void prefetch_row(const Rows* rows, Py_ssize_t i) noexcept nogil:
 
 cdef inline Py_ssize_t rows_ahead(const Rows* rows) noexcept nogil:
     """Return how early to expect scattered rows, so that a few kilobytes are on their way."""
-    return min(1 + 1024 // rows.d, 16)
+    return min(2 + 1024 // rows.d, 32)
 
 
 cdef inline const double* read_row(const Rows* rows, Py_ssize_t i, double* buffer) noexcept nogil:

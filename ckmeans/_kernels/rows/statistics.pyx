@@ -22,7 +22,7 @@ from ..runtime.simd cimport (
     vd,
 )
 from ..runtime.thread_pool cimport Block, Job, ThreadPool
-from .access cimport batch_rows, copy_row, prefetch_row, read_rows, weight_of
+from .access cimport batch_rows, copy_row, prefetch_row, read_rows, rows_ahead, weight_of
 from .rows cimport Rows
 from .source cimport Source
 
@@ -231,10 +231,10 @@ def extent(box, Py_ssize_t d):
 
 cdef class Copy(Reader):
     cdef void work(self, Block block, char* scratch) noexcept nogil:
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, ahead = rows_ahead(&self.rows)
         for i in range(block.start, block.stop):
-            if self.rows.index and i + 4 < self.rows.n:
-                prefetch_row(&self.rows, i + 4)
+            if self.rows.index and i + ahead < self.rows.n:
+                prefetch_row(&self.rows, i + ahead)
             copy_row(&self.rows, i, self.out + i * self.rows.d)
 
 

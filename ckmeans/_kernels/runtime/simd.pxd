@@ -93,6 +93,18 @@ cdef inline float f_greatest(vf values) noexcept nogil:
     return -f_least(f_sub(f_splat(0), values))
 
 
+cdef inline double d_total(vd values) noexcept nogil:
+    cdef double[8] lanes
+    d_store(lanes, values)
+    if HALF == 2:
+        return lanes[0] + lanes[1]
+    if HALF == 4:
+        return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3])
+    return ((lanes[0] + lanes[4]) + (lanes[2] + lanes[6])) + (
+        (lanes[1] + lanes[5]) + (lanes[3] + lanes[7])
+    )
+
+
 cdef inline unsigned first_lanes(Py_ssize_t count) noexcept nogil:
     """Return the bits of the first `count` lanes, or of all lanes if there are fewer."""
     return (1u << min(count, <Py_ssize_t>LANES)) - 1

@@ -7,7 +7,7 @@ from libc.math cimport sqrt
 
 from ..distance.exact cimport square
 from ..runtime.buffers cimport doubles, floats
-from ..runtime.simd cimport HALF, LANES, d_add, d_fma, d_load, d_splat, d_store, round_up, vd
+from ..runtime.simd cimport HALF, LANES, d_add, d_fma, d_load, d_splat, d_total, round_up, vd
 from ..runtime.thread_pool cimport Block, Job, ThreadPool
 from .projection cimport AXES_UNIT, PRODUCT_ROWS, multiply_floats
 
@@ -50,8 +50,7 @@ def product(ThreadPool pool not None, left, right):
 cdef inline void remove(double* x, const double* axis, Py_ssize_t d) noexcept nogil:
     """Take from x its part along a unit vector."""
     cdef vd[2] total
-    cdef double[HALF] lanes
-    cdef double part = 0
+    cdef double part
     cdef Py_ssize_t j, at
     cdef int v
     total[0] = total[1] = d_splat(0)
@@ -59,9 +58,7 @@ cdef inline void remove(double* x, const double* axis, Py_ssize_t d) noexcept no
         for v in range(2):
             at = j * LANES + v * HALF
             total[v] = d_fma(d_load(x + at), d_load(axis + at), total[v])
-    d_store(lanes, d_add(total[0], total[1]))
-    for j in range(HALF):
-        part += lanes[j]
+    part = d_total(d_add(total[0], total[1]))
     for j in range(d // LANES * LANES, d):
         part += x[j] * axis[j]
     for j in range(d):

@@ -146,7 +146,7 @@ cdef inline int set_up(
     quantizer.words = (d + 3) // 4 if int8 else (d + 1) // 2
     quantizer.row_words = code_bytes(d, int8) // 4
     quantizer.center_words = round_up(quantizer.row_words, LANES)
-    quantizer.kept = 0
+    quantizer.kept, quantizer.row_info, quantizer.row_codes = 0, NULL, NULL
     if space:
         quantizer.kept = min(rows.n, (len(store) - 256) // (store_bytes(1, d, int8) - 256))
         space += -<size_t>space & 63

@@ -5,10 +5,12 @@ from ckmeans.arrays import Array, Floats, Indices, Labels
 
 IMPROVEMENT: np.dtype[np.void]
 
-def draw(values: Floats, factors: Floats | None, uniforms: Floats) -> tuple[Indices, float]: ...
+def draw(
+    pool: ThreadPool, values: Floats, factors: Floats | None, uniforms: Floats
+) -> tuple[Indices, float]: ...
 def reweigh(gaps: Floats, weights: Floats | None, labels: Labels, k: int) -> float: ...
 def draw_each(
-    values: Floats, factors: Floats | None, labels: Labels, targets: Floats
+    pool: ThreadPool, values: Floats, factors: Floats | None, edges: Indices, uniforms: Floats
 ) -> Indices: ...
 def take_best(
     pool: ThreadPool,

@@ -8,6 +8,7 @@ cimport numpy as cnp
 from libc.stdint cimport int32_t
 
 from ..runtime.buffers cimport allocate, doubles, ints, sizes
+from ..runtime.thread_pool cimport Block, Job, ThreadPool
 
 cnp.import_array()
 
@@ -15,52 +16,121 @@ IMPROVEMENT = np.dtype([("row", np.int32), ("candidate", np.int32), ("cost", np.
 
 cdef enum:
     RUN = 64  # Rows under one running total.
+    SHARED_RUNS = 1000  # From here, other threads help to add them up.
 
 
 cdef inline double share(const double* a, const double* b, Py_ssize_t i) noexcept nogil:
     return a[i] * b[i] if b else a[i]
 
 
-def draw(values, factors, uniforms):
+cdef class RunTotals(Job):
+    cdef const double* values
+    cdef const double* factors
+    cdef Py_ssize_t n
+    cdef double* totals
+
+    cdef void work(self, Block block, char* scratch) noexcept nogil:
+        cdef Py_ssize_t run
+        for run in range(block.start, block.stop):
+            self.totals[run] = total_of(
+                self.values, self.factors, run * RUN, min((run + 1) * RUN, self.n)
+            )
+
+
+cdef inline double total_of(
+    const double* a, const double* b, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    """Add up products in four chains, which need not wait for each other."""
+    cdef double[4] parts = [0, 0, 0, 0]
+    cdef Py_ssize_t i
+    while start + 4 <= stop:
+        for i in range(4):
+            parts[i] += share(a, b, start + i)
+        start += 4
+    for i in range(start, stop):
+        parts[0] += share(a, b, i)
+    return (parts[0] + parts[1]) + (parts[2] + parts[3])
+
+
+cdef inline Py_ssize_t row_at(
+    const double* a, const double* b, Py_ssize_t start, Py_ssize_t stop, double left
+) noexcept nogil:
+    """Return the row at which the running sum passes `left`, or the last with a chance, or -1."""
+    cdef Py_ssize_t i, row = -1
+    for i in range(start, stop):
+        if share(a, b, i) > 0:
+            row = i
+            left -= share(a, b, i)
+            if left < 0:
+                break
+    return row
+
+
+cdef double draw_from(
+    ThreadPool pool, const double* a, const double* b, Py_ssize_t n, const double* uniforms,
+    Py_ssize_t count, double* before, Py_ssize_t* out,
+) except? -1:
+    """Write `count` rows, or -1 if none has a chance, and return the sum of the products."""
+    cdef Py_ssize_t i, middle, run, high, runs = (n + RUN - 1) // RUN
+    cdef RunTotals job
+    cdef double left
+    before[0] = 0
+    if runs < SHARED_RUNS:
+        for run in range(runs):
+            before[run + 1] = total_of(a, b, run * RUN, min((run + 1) * RUN, n))
+    else:
+        job = RunTotals()
+        job.values, job.factors, job.n, job.totals = a, b, n, before + 1
+        job.cut(runs, RUN, 256, 8)
+        pool.run(job)
+    for run in range(runs):
+        before[run + 1] += before[run]
+    for i in range(count):
+        left = uniforms[i] * before[runs]
+        run, high = 0, runs
+        while high - run > 1:
+            middle = (run + high) // 2
+            if before[middle] <= left and before[middle] < before[runs]:
+                run = middle
+            else:
+                high = middle
+        out[i] = row_at(a, b, run * RUN, min((run + 1) * RUN, n), left - before[run])
+    return before[runs]
+
+
+def draw(ThreadPool pool not None, values, factors, uniforms):
     """Turn numbers in [0, 1) into rows, with chances in proportion to `values * factors`.
 
     Returns the rows, none if no row has a chance, and the sum of the products.
     """
-    cdef Py_ssize_t i, j, run, high, n = len(values), runs = (n + RUN - 1) // RUN
-    cdef Py_ssize_t count = len(uniforms)
+    cdef Py_ssize_t n = len(values), count = len(uniforms)
+    cdef list temporary = []
+    rows = np.empty(count, np.intp)
+    cdef double total = draw_from(
+        pool, doubles(values, n), doubles(factors, n), n, doubles(uniforms, count), count,
+        <double*>allocate(temporary, (n // RUN + 2) * sizeof(double)), sizes(rows, count),
+    )
+    return rows if total > 0 else rows[:0], total
+
+
+def draw_each(ThreadPool pool not None, values, factors, edges, uniforms):
+    """Draw one row as `draw` does from each run between two edges, or -1 if none has a chance."""
+    cdef Py_ssize_t g, n = len(values), groups = len(uniforms)
     cdef const double* a = doubles(values, n)
     cdef const double* b = doubles(factors, n)
-    cdef const double* u = doubles(uniforms, count)
+    cdef const double* u = doubles(uniforms, groups)
+    cdef const Py_ssize_t* edge = sizes(edges, groups + 1)
     cdef list temporary = []
-    cdef double* before = <double*>allocate(temporary, (runs + 1) * sizeof(double))
-    cdef double left
-    before[0] = 0
-    for run in range(runs):
-        left = 0
-        for j in range(run * RUN, min((run + 1) * RUN, n)):
-            left += share(a, b, j)
-        before[run + 1] = before[run] + left
-    if not before[runs] > 0:
-        count = 0
-    rows = np.zeros(count, np.intp)
-    cdef Py_ssize_t* out = sizes(rows, count)
-    for i in range(count):
-        left = u[i] * before[runs]
-        run, high = 0, runs
-        while high - run > 1:
-            j = (run + high) // 2
-            if before[j] <= left and before[j] < before[runs]:
-                run = j
-            else:
-                high = j
-        left -= before[run]
-        for j in range(run * RUN, min((run + 1) * RUN, n)):
-            if share(a, b, j) > 0:
-                out[i] = j
-                left -= share(a, b, j)
-                if left < 0:
-                    break
-    return rows, before[runs]
+    cdef double* before = <double*>allocate(temporary, (n // RUN + 2) * sizeof(double))
+    rows = np.empty(groups, np.intp)
+    cdef Py_ssize_t* out = sizes(rows, groups)
+    for g in range(groups):
+        draw_from(
+            pool, a + edge[g], b + edge[g] if b else NULL, edge[g + 1] - edge[g], u + g, 1, before,
+            out + g,
+        )
+        out[g] += edge[g] if out[g] >= 0 else 0
+    return rows
 
 
 def reweigh(gaps, weights, labels, Py_ssize_t k):
@@ -83,27 +153,6 @@ def reweigh(gaps, weights, labels, Py_ssize_t k):
     for i in range(n):
         gap[i] += bonus[label[i]]
     return total + used * even
-
-
-def draw_each(values, factors, labels, targets):
-    """Return for each cluster the row at which its running sum of products passes its target.
-
-    A cluster whose products are all zero gets -1.
-    """
-    cdef Py_ssize_t i, n = len(values), k = len(targets)
-    cdef const double* a = doubles(values, n)
-    cdef const double* b = doubles(factors, n)
-    cdef const int32_t* label = ints(labels, n)
-    remainders, rows = np.array(targets, np.float64), np.empty(k, np.intp)
-    cdef double* left = doubles(remainders, k)
-    cdef Py_ssize_t* out = sizes(rows, k)
-    for i in range(k):
-        out[i] = -1
-    for i in range(n):
-        if left[label[i]] >= 0 and share(a, b, i) > 0:
-            left[label[i]] -= share(a, b, i)
-            out[label[i]] = i
-    return rows
 
 
 cdef inline double gain_of(

@@ -8,6 +8,7 @@ from ckmeans.arrays import Floats, Labels
 @disjoint_base
 class ClusterSums(Job):
     table: Floats
+    shifts: Floats
     def __init__(self, source: Source, k: int, anchor: Floats | None) -> None: ...
     @property
     def weights(self) -> Floats: ...

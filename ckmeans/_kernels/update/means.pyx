@@ -109,6 +109,7 @@ cdef class ClusterSums(Job):
     cdef Py_ssize_t k, width, stripes, shares, count
     cdef const double* anchor
     cdef readonly object table
+    cdef readonly object shifts  # Each centre's, squared, in the last call of `means`.
     cdef double* sums
     cdef double* partial
     cdef Means averaging
@@ -128,7 +129,8 @@ cdef class ClusterSums(Job):
         cdef Means job = Means()
         job.k, job.d, job.width = k, self.rows.d, self.width
         job.sums, job.anchor = self.sums, self.anchor
-        job.shifts = <double*>allocate(job.memory, k * sizeof(double))
+        self.shifts = np.zeros(k)
+        job.shifts = doubles(self.shifts, k)
         job.cut(k, 10 + job.d, 256, 1)
         self.averaging = job
 

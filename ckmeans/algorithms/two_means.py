@@ -1,0 +1,141 @@
+"""Split many groups of rows in two at once. Group g is the rows edges[g] to edges[g + 1]."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ckmeans._kernels.seed import draws
+from ckmeans.algorithms.lloyd import lloyd
+from ckmeans.algorithms.problem import Rules
+from ckmeans.algorithms.sampling import draw_coreset
+from ckmeans.algorithms.seeding import Seeder
+from ckmeans.arrays import Array, Floats, Indices, Labels
+from ckmeans.assigners.pairs import PairAssigner
+from ckmeans.metrics import Space
+from ckmeans.points import Points
+
+_CORESET_ROWS, _CORESET_STARTS = 1000, 3
+_FEWEST_FOR_CORESET = 8 * _CORESET_ROWS
+
+
+class Starts(NamedTuple):
+    """How each split begins. A caller's function sees all of the cluster's rows, not a coreset."""
+
+    seeder: Seeder | None  # None for `mirrored_pairs`.
+    n_init: int | None  # None for as many as cost little.
+    on_coreset: bool
+
+
+class Groups(NamedTuple):
+    points: Points
+    edges: Indices
+    centers: Floats
+    gaps: Floats  # Of each row to its group's centre.
+    tolerances: Floats
+
+    def rows(self, group: int) -> Points:
+        if len(self.centers) == 1:
+            return self.points
+        return self.points.take(np.arange(self.edges[group], self.edges[group + 1]))
+
+
+class Halves(NamedTuple):
+    """Group g's halves are clusters 2g and 2g + 1."""
+
+    public: Array
+    centers: Floats
+    labels: Labels
+    n_iter: int
+    converged: bool
+
+
+def mirrored_pairs(
+    points: Points,
+    space: Space,
+    centers: Floats,
+    edges: Indices,
+    gaps: Floats,
+    rng: np.random.Generator,
+) -> tuple[Floats, Array]:
+    """Cut each group through its centre, across the line to a row drawn by its gap.
+
+    Also says which groups have such a row. The others get their centre twice.
+    """
+    drawn = draws.draw_each(points.pool, gaps, points.weights, edges, rng.random(len(centers)))
+    pairs, can_split = centers.repeat(2, axis=0), drawn >= 0
+    np.copyto(pairs[1::2], points.read(drawn * can_split), where=can_split[:, None])
+    if space.has_means:
+        pairs[::2] = space.project(2 * centers - pairs[1::2], centers)
+    return pairs, can_split
+
+
+def is_batched(points: Points, starts: Starts, rules: Rules) -> bool:
+    """Say whether groups share their passes. Otherwise each has the loop to itself."""
+    return rules.space.has_means and not points.sparse and starts.seeder is None
+
+
+def split(groups: Groups, starts: Starts, rules: Rules, rng: np.random.Generator) -> Halves:
+    """Run 2-means on every group. A large one's starts are compared on a coreset."""
+    sizes, batched = np.diff(groups.edges), is_batched(groups.points, starts, rules)
+    is_large = (sizes >= _FEWEST_FOR_CORESET) & starts.on_coreset
+    counts = np.where(is_large, starts.n_init or _CORESET_STARTS, starts.n_init or 1)
+    if not is_large.any() and counts.max() == 1:
+        return _converge(groups, _first_pairs(groups, starts, rules, rng), rules, batched)
+    trials = _repeated(groups, counts, is_large, rng)
+    rough = _converge(trials, _first_pairs(trials, starts, rules, rng), rules, batched)
+    gaps = trials.points.weigh(rules.space.gaps(trials.points, rough.centers, rough.labels))
+    costs = np.add.reduceat(gaps, trials.edges[:-1]).astype(np.float64)
+    costs = (costs.view(np.int64) & -(1 << 20)).view(np.float64)  # Rounding must choose none.
+    best = np.lexsort((costs, np.arange(len(counts)).repeat(counts)))[np.cumsum(counts) - counts]
+    pairs = rough.centers.reshape(len(costs), 2, -1)[best].reshape(2 * len(best), -1)
+    halves = _converge(groups, pairs, rules, batched)
+    return halves._replace(n_iter=max(halves.n_iter, 0 if is_large.all() else rough.n_iter))
+
+
+def _repeated(groups: Groups, counts: Indices, is_large: Array, rng: np.random.Generator) -> Groups:
+    """Return each group so many times, a large one as a coreset."""
+    points, parts = groups.points, []
+    for start, stop, count, sampled in zip(
+        groups.edges[:-1].tolist(), groups.edges[1:].tolist(), counts, is_large, strict=True
+    ):
+        weights = None if points.weights is None else points.weights[start:stop]
+        if sampled:
+            gaps = groups.gaps[start:stop]
+            mean = gaps.mean() if weights is None else (gaps * weights).sum() / weights.sum()
+            rows, weights = draw_coreset(points.pool, gaps + mean, weights, _CORESET_ROWS, rng)
+        else:
+            rows = np.arange(stop - start)
+        parts += [(rows + start, np.ones(len(rows)) if weights is None else weights)] * count
+    rows, weights = (np.concatenate(column) for column in zip(*parts, strict=True))
+    edges = np.cumsum([0, *(len(part[0]) for part in parts)])
+    centers, tolerances = groups.centers.repeat(counts, axis=0), groups.tolerances.repeat(counts)
+    return Groups(points.take(rows, weights), edges, centers, groups.gaps[rows], tolerances)
+
+
+def _first_pairs(groups: Groups, starts: Starts, rules: Rules, rng: np.random.Generator) -> Floats:
+    points, edges, centers, gaps, _ = groups
+    if starts.seeder is None:
+        return mirrored_pairs(points, rules.space, centers, edges, gaps, rng)[0]
+    return np.concatenate([starts.seeder(groups.rows(g), 2, rng) for g in range(len(centers))])
+
+
+def _converge(groups: Groups, pairs: Floats, rules: Rules, batched: bool) -> Halves:
+    points, edges, count = groups.points, groups.edges, len(groups.centers)
+    if batched:
+        shared = PairAssigner(points, rules.space, edges, groups.tolerances, rules.max_iter)
+        public, pairs, n_iter, converged = lloyd(shared, pairs, rules.but(tolerance=0.0))
+        labels, weights = shared.labels, shared.weights()
+        alone = np.flatnonzero((weights[::2] == 0) | (weights[1::2] == 0)).tolist()
+    else:
+        public, labels = rules.publish(pairs)[0].copy(), np.empty(points.n, np.int32)
+        n_iter, converged, alone = 0, True, list(range(count))
+    for g in alone:  # Its own loop can refill an empty half.
+        both, assigner = slice(2 * g, 2 * g + 2), rules.assigner(groups.rows(g), 2)
+        public[both], pairs[both], its_n_iter, has_converged = lloyd(
+            assigner, pairs[both].copy(), rules.but(tolerance=groups.tolerances[g])
+        )
+        labels[edges[g] : edges[g + 1]] = assigner.labels + 2 * g
+        n_iter, converged = max(n_iter, its_n_iter), converged and has_converged
+    return Halves(public, pairs, labels, n_iter, converged)
