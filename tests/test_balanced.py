@@ -237,3 +237,19 @@ def test_best_known_results(data_dir):
             X = np.loadtxt(data_dir / "balanced" / f"{known['name']}.txt")
             model = BalancedKMeans(int(known["k"]), n_init=10, random_state=0).fit(X)
             assert model.inertia_ < 1.001 * float(known["sse"]), known["name"]
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "haversine"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_exemplars_of_the_training_rows_follow_the_labels(tmp_path, metric, dtype, is_weighted):
+    X = np.repeat([[1.1, 2.3], [30.7, 5.1], [31.3, 4.2]], [18, 3, 3], axis=0).astype(dtype)
+    weights = 1 + np.arange(24) % 3 if is_weighted else None
+    model = BalancedKMeans(4, metric=metric, random_state=0).fit(X, sample_weight=weights)
+    model.save(tmp_path / "model")
+    for same in model, ckmeans.load(tmp_path / "model"):
+        rows = same.exemplars(X)
+        assert rows.min() >= 0
+        assert_array_equal(model.labels_[rows], range(4))
+    rows = model.exemplars(X[::-1])
+    assert_array_equal(model.predict(X[::-1])[rows[rows >= 0]], np.flatnonzero(rows >= 0))

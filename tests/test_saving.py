@@ -276,3 +276,14 @@ def test_what_could_not_be_loaded_is_not_saved(estimator, centers, path):
     with pytest.raises(ValueError, match=r"cannot be saved: its .* do not fit"):
         model.save(path)
     assert not path.exists()
+
+
+@pytest.mark.parametrize("parameter", ["init", "fixed_centers"])
+def test_centres_given_longitude_first_refit_the_same(tmp_path, parameter):
+    pandas = pytest.importorskip("pandas")
+    places = pandas.DataFrame(X + np.array([0, 40]), columns=["lon", "lat"])
+    model = KMeans(2, metric="haversine", **{parameter: places.iloc[[0, 5]]}).fit(places)
+    model.save(tmp_path / "model")
+    loaded = load(tmp_path / "model")
+    assert getattr(loaded, parameter).tolist() == [[40, 0], [52, 10]]
+    assert loaded.fit(places).cluster_centers_.tolist() == model.cluster_centers_.tolist()

@@ -30,7 +30,7 @@ class Hub:
 
 
 def find_hubs(model: Any, rows: Rows, costs: Floats, fixed: Rows | None) -> list[Hub]:
-    # Not `exemplars`, whose `predict` may move a row on a border out of a balanced cluster.
+    # Not `exemplars`, which would measure every row again.
     by_error = np.argsort(costs, kind="stable")
     clusters, firsts = np.unique(model.labels_[by_error], return_index=True)
     central = dict(zip(clusters.tolist(), by_error[firsts].tolist(), strict=True))

@@ -24,6 +24,7 @@ from numpy.typing import NDArray
 from ckmeans.atomic import atomic_write
 from ckmeans.estimators.base import Estimator
 from ckmeans.estimators.consistency import check, expect
+from ckmeans.metrics import space_for
 
 FORMAT_VERSION = 2
 _HEADER = "ckmeans"
@@ -115,6 +116,9 @@ class _Encoder:
                 parameters[name] = {"init": None}  # Else each refit would hold all those before.
             elif name == "random_state" and not isinstance(value, (int, np.integer)):
                 parameters[name] = None  # A generator has moved on, and could not repeat the fit.
+            elif name in ("init", "fixed_centers") and hasattr(model, "metric"):
+                # A frame loses its names, so its columns go in the order that they stood for.
+                parameters[name] = self.encode(space_for(model.metric).arrange(value))
             else:
                 parameters[name] = self.encode(value)
         fitted = {name: value for name, value in vars(model).items() if _is_fitted_attribute(name)}
@@ -122,7 +126,7 @@ class _Encoder:
 
 
 def _is_fitted_attribute(name: str) -> bool:
-    return name.endswith("_") and not name.startswith("_")
+    return name == "_error_sums_" or (name.endswith("_") and not name.startswith("_"))
 
 
 def read(

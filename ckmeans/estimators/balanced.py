@@ -8,7 +8,7 @@ import numpy as np
 
 from ckmeans.algorithms import balanced
 from ckmeans.algorithms.sizes import Sizes, amount, equal_sizes, given_sizes
-from ckmeans.arrays import Array, Floats, Labels
+from ckmeans.arrays import Array, Floats, Indices, Labels
 from ckmeans.assigners.balanced import priced_labels
 from ckmeans.estimators import parameters
 from ckmeans.estimators.centers import CenterModel
@@ -114,11 +114,30 @@ class BalancedKMeans(CenterModel):
                 labels[counted.index] = found
             costs, weights, counts = space.cluster_costs(every, run.centers, labels)
             run = run._replace(costs=costs, weights=weights, sizes=counts)
+            errors = space.costs(every, space.embed_centers(run.public), labels)
         self._record(run.in_units(given.weight_unit), labels)
         self.prices_ = prices
+        self._error_sums_ = np.bincount(labels, errors, k)  # Tells the training rows from others.
         self._note_columns(given.d, given.names)
         self._warn_if_unfinished(run)
         return self
+
+    def exemplars(self, X: Any) -> Indices:
+        """Return for each cluster the index of its own row nearest the centre, or -1 if none.
+
+        The training rows keep their `labels_`, which `predict` cannot give for ties and borders.
+        """
+        self._check_fitted()
+        labels, k = self.labels_, len(self.cluster_centers_)
+        if not is_dask(X) and np.shape(X)[:1] == labels.shape:
+            with self._query(X) as query:
+                errors = query.space.costs(query.points, query.centers, labels)
+            if np.allclose(np.bincount(labels, errors, k), self._error_sums_, rtol=1e-9, atol=0):
+                by_error, rows = np.argsort(errors, kind="stable"), np.full(k, -1, np.intp)
+                clusters, firsts = np.unique(labels[by_error], return_index=True)
+                rows[clusters] = by_error[firsts]
+                return rows
+        return super().exemplars(X)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
