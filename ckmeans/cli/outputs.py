@@ -123,7 +123,7 @@ def write_labels(
         )
     if n_formulas:
         note = (
-            f"Put an apostrophe before {count(n_formulas, 'cell')} that a spreadsheet would run "
+            f"An apostrophe was added to {count(n_formulas, 'cell')} that a spreadsheet would run "
             "as a formula; --verbatim keeps every cell as typed."
         )
         tell_notes([note], arguments.quiet)

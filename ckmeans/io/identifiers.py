@@ -22,6 +22,11 @@ _IDENTIFIER = re.compile(
     r"|(?<!\ben)(?<!\bde)code$|\w ?number$|\w (no|nr)$|[a-z]{3}id$"
     rf"|\b({_NUMBERED_THINGS}) ?(no|nr|nbr|num|key)$"
 )
+_LABELS = re.compile(
+    rf"(\b({_NUMBERED_THINGS}|branch|category|city|country|county|department|dept|district|group|"
+    r"location|region|school|shop|site|state|team|type|vendor) ?(id|no|nr|nbr|num|number|key)"
+    r"|code|^id|\b(zip|postal|plz|sku|fips))$"
+)
 _QUANTITY = re.compile(
     r"\b(of|per) \w+$|^(total|average|avg|mean|count) |\b(wave|copy|mach|atomic) ?number$"
 )
@@ -40,11 +45,20 @@ def is_identifier_name(name: str) -> bool:
     """True for `store_id`, `CustomerID` and `POSTALCODE`; false for `paid` and `lines of code`."""
     if _WHOLE_NAME.fullmatch(name.strip().lower()):
         return True
-    words = " ".join(filter(None, _WORD_BREAK.split(name))).lower()
+    words = _words(name)
     if words.startswith("id "):
         return True
     is_ruled_out = _QUANTITY.search(words) or _ORDINARY_WORD.search(words)
     return bool(_IDENTIFIER.search(words)) and not is_ruled_out
+
+
+def names_labels(name: str) -> bool:
+    """True for `store_id` and `reason_code`, which label things even by 1 to 5; not `partyid`."""
+    return bool(_LABELS.search(_words(name)))
+
+
+def _words(name: str) -> str:
+    return " ".join(filter(None, _WORD_BREAK.split(name))).lower()
 
 
 def holds_identifiers(table: Table, name: str) -> bool:

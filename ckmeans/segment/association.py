@@ -21,6 +21,7 @@ _MOST_COUNTED_BOXES = 4
 _FULL_CORRELATION = 0.5  # A column counts in proportion to its closest link, up to this.
 # Cutting an amount gains little, so an unrelated one can do less harm than a few-valued column.
 _LEAST_RELEVANCE, _LEAST_RELEVANCE_OF_AN_AMOUNT = 0.15, 0.33
+WEAK_RELEVANCE = 1 / 3  # Up to this, a column is little related to the others.
 _SAMPLED_ROWS = 2000
 _MOST_PARTNER_COORDINATES = 256  # Keeps the work linear in the columns.
 

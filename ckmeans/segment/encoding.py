@@ -74,6 +74,13 @@ class Encoding(Record):
             for gap, span in pairs:
                 points[rows[gap[rows]], span] = centers[nearest[gap[rows]], span]
 
+    def by_coordinate(self, flags: Array) -> Array:
+        """Spread a flag for each column over that column's coordinates."""
+        spread = np.empty(self.width, bool)
+        for flag, span in zip(flags, self._spans(), strict=True):
+            spread[span] = flag
+        return spread
+
     def _spans(self) -> list[slice]:
         """Lay the features out by content, so that the columns' order and names have no effect."""
         spans, stop = [slice(0)] * len(self.features), 0

@@ -11,7 +11,7 @@ from ckmeans.estimators import parameters
 from ckmeans.estimators.kmeans import KMeans
 from ckmeans.exceptions import ChoiceWarning, warn
 from ckmeans.io.cells import count
-from ckmeans.segment.association import Association, associate
+from ckmeans.segment.association import WEAK_RELEVANCE, Association, associate
 from ckmeans.segment.encoding import Encoding, odd_rows
 from ckmeans.segment.features import Variable
 from ckmeans.segment.search import candidates, review, search
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from ckmeans.segment.segmenter import Segmenter
 
 _CLOUD_NOTE = "The data shows no clear groups: these are only cuts of one cloud."
-_WEAK_RELEVANCE = 1 / 3
 
 
 class Groups(NamedTuple):
@@ -55,10 +54,11 @@ def find_groups(
 
     settings = KMeans(n_init=model.n_init, n_threads=model.n_threads, verbose=model.verbose)
     settings.random_state = 0  # The search has its own generators.
+    is_weak = encoding.by_coordinate(links.relevance <= WEAK_RELEVANCE)
     start, scores, doubts = (
         (earlier.cluster_centers_, None, [])
         if earlier
-        else search(points, forming, wanted, settings, seed, links)
+        else search(points, forming, wanted, settings, seed, links, is_weak)
     )
     kmeans = settings.set_params(n_clusters=len(start), init=start)
     kmeans.fit(points, sample_weight=forming)
@@ -141,6 +141,6 @@ def _detailed(found: Selection, relevance: Floats, is_refit: bool) -> list[Decis
         parts[feature.name] = [
             "as in the earlier model" if is_refit else "",
             f"{n_missing:,} missing" if n_missing else "",
-            "little related to the others, so it counts less" if share <= _WEAK_RELEVANCE else "",
+            "little related to the others, so it counts less" if share <= WEAK_RELEVANCE else "",
         ]
     return [decision.adding(*parts.get(decision.name, ())) for decision in found.decisions]

@@ -12,7 +12,7 @@ import numpy as np
 from ckmeans.arrays import Floats
 from ckmeans.io.cells import MISSING_NUMBERS, answer_key, count, is_date, quote, tidy
 from ckmeans.io.columns import Column, NumberColumn
-from ckmeans.io.identifiers import is_identifier_name
+from ckmeans.io.identifiers import is_identifier_name, names_labels
 from ckmeans.io.table import Table, listing
 from ckmeans.io.values import (
     Answers,
@@ -26,8 +26,9 @@ from ckmeans.io.values import (
 )
 from ckmeans.segment.answers import MOST_CATEGORIES, CategoryFeature, learn_categories, learn_scale
 from ckmeans.segment.dates import DateFeature, read_days
-from ckmeans.segment.features import Variable
-from ckmeans.segment.numbers import NumberFeature, measure
+from ckmeans.segment.features import Feature, Variable
+from ckmeans.segment.missing_codes import find_missing_codes, is_rating
+from ckmeans.segment.numbers import NumberFeature, measure, without_codes
 from ckmeans.segment.options import learn_options
 from ckmeans.segment.scales import MOST_STEPS, find_steps, is_non_answer
 
@@ -106,7 +107,11 @@ class Learner:
     def _are_codes(self, numbers: Numbers) -> bool:
         """Whether numbers are only labels: a store ID, or the 1 of a box that is ticked or not."""
         values = numbers.values
-        if not self.is_forced and is_identifier_name(self.name):
+        if (
+            not self.is_forced
+            and is_identifier_name(self.name)
+            and not self._is_short_scale(numbers)
+        ):
             if numbers.distinct_words:
                 return numbers.distinct_numbers > 0
             if np.array_equal(values, np.rint(values), equal_nan=True):
@@ -119,14 +124,27 @@ class Learner:
             is_often_blank and not numbers.distinct_words and (values[~is_blank] == 1).all()
         )
 
+    def _is_short_scale(self, numbers: Numbers) -> bool:
+        """Whether the values overrule a name that only may be an identifier's, like `partyid`."""
+        if names_labels(self.name) or numbers.distinct_numbers > MOST_STEPS:
+            return False
+        if numbers.distinct_words:
+            return self._known_scale(read_answers(self.table, self.name), True) is not None
+        values = without_codes(numbers.values, find_missing_codes(numbers.values))
+        return is_rating(np.unique(values[~np.isnan(values)]))
+
     def _numbers(self, numbers: Numbers) -> Learned:
         if note := mixture_note(self.table, self.name, numbers, False):
             self.table.notes.append(note)
         values = checked(self.table, self.name, numbers)
         if not self.is_forced and _are_serial_numbers(values):
             raise UnusableError("identifier")
-        feature = NumberFeature(self.name, **measure(values, self.weights, self.standardise))
-        return self._described(feature, values, ["logarithmic scale"] if feature.log_unit else [])
+        codes = find_missing_codes(values)
+        values = without_codes(values, codes)
+        fields = measure(values, self.weights, self.standardise)
+        feature = NumberFeature(self.name, **fields, missing_codes=codes)
+        parts = ["logarithmic scale"] if feature.log_unit else []
+        return self._described(feature, values, parts + missing_code_parts(feature))
 
     def _dates(self) -> Learned:
         try:
@@ -205,6 +223,11 @@ class Learner:
             more = " and the like" if len(answers.merged) > 1 else ""
             parts.append(f"{quote(spelling)} read as {quote(label)}{more}")
         return _with_codes(feature, answers, parts)
+
+
+def missing_code_parts(feature: Feature) -> list[str]:
+    codes = feature.missing_codes if isinstance(feature, NumberFeature) else []
+    return [f"{', '.join(f'{code:.10g}' for code in codes)} taken as missing"] if codes else []
 
 
 def _with_codes(feature: CategoryFeature, answers: Answers, parts: list[str]) -> Learned:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -41,6 +41,7 @@ class NumberFeature(Feature):
     log_unit: float = 0.0  # Zero for no transform.
     wild_below: float = -math.inf  # In the column's own units.
     wild_above: float = math.inf
+    missing_codes: list[float] = field(default_factory=list)
 
     @property
     def width(self) -> int:
@@ -51,13 +52,15 @@ class NumberFeature(Feature):
         return [0.0, self.center, self.deviation], []
 
     def is_sound(self) -> bool:
-        is_finite = all(map(math.isfinite, (self.center, self.deviation, self.scale)))
+        is_finite = all(
+            map(math.isfinite, (self.center, self.deviation, self.scale, *self.missing_codes))
+        )
         is_ordered = self.least <= self.most and self.wild_below <= self.wild_above
         is_positive = self.scale > 0 and self.cap > 0 and 0 <= self.log_unit < math.inf
         return are_text(self.name) and is_finite and is_ordered and is_positive
 
     def read(self, table: Table, name: str) -> Array:
-        values = self._parse(table, name)
+        values = without_codes(self._parse(table, name), self.missing_codes)
         self._warn_if_unfamiliar(name, values[:: 1 + len(values) // _SAMPLED_ROWS])
         return values
 
@@ -115,9 +118,13 @@ class NumberFeature(Feature):
             )
 
 
+def without_codes(values: Floats, codes: list[float]) -> Floats:
+    return np.where(np.isin(values, codes), np.nan, values) if codes else values
+
+
 def measure(
     values: Floats, weights: Floats | None, standardise: bool, may_take_log: bool = True
-) -> dict[str, float]:
+) -> dict[str, Any]:
     """Return the fields of a column's `NumberFeature`."""
     values, weights = _sorted_sample(values, weights)
     if not values.size or values[0] == values[-1]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 
-from ckmeans.io.cells import parse_number
+from ckmeans.segment.bands import rank_bands
 
 MOST_STEPS = 30
 _LONGEST_STEP = 200
@@ -78,16 +78,6 @@ _OPPOSITES = {
 }
 
 _NUMBERED = re.compile(r"\(?(-?\d+)(?:\s*[-=:.)]\s*|\s+\(?)([^\W\d].*)|(.*\D)\((-?\d+)\)")
-_AMOUNT = r"[$€£¥₹]?\s?(\d+(?:[,. ]\d+)*)\s?(k\b|%|[$€£¥₹])?"
-_BAND = re.compile(
-    r"(?:(?P<below>under|below|less than|fewer than|younger than|up to|<=?|≤)"
-    r"|(?P<above>over|above|more than|greater than|older than|>=?|≥)|between|aged?)?\s?"
-    rf"{_AMOUNT}(?P<range>\s?(?:-|to less than|to under|to|and)\s?{_AMOUNT})?\s?(?P<rest>\D*)"
-)
-_OPEN_END = re.compile(
-    r"(?P<above>\+|plus|(or|and) (more|over|older|above|up|higher))|(or|and) \w+"
-)
-_DAYS_IN = {"minute": 1 / 1440, "hour": 1 / 24, "day": 1, "week": 7, "month": 30.4, "year": 365}
 
 
 def is_refusal(key: str) -> bool:
@@ -115,7 +105,7 @@ def find_steps(keys: Sequence[str]) -> dict[str, float]:
     texts = {key: _plain(key) for key in keys}
     words = {key: _FILLER.sub("", text).replace(" per ", " a ") for key, text in texts.items()}
     listed = [{key: rank[text] for key, text in words.items() if text in rank} for rank in _RANKS]
-    found: list[Mapping[str, float]] = [_bands(texts), _graded(words), *listed]
+    found: list[Mapping[str, float]] = [rank_bands(texts), _graded(words), *listed]
     steps = max([*map(_evenly, found), _numbered(texts)], key=len)
     return dict(sorted(steps.items(), key=lambda step: step[1]))
 
@@ -160,34 +150,8 @@ def _numbered(texts: dict[str, str]) -> dict[str, float]:
             places[key] = float(parts[1] or parts[4])
     if places:
         places |= {key: float(key) for key in texts if re.fullmatch(r"-?\d{1,3}", key)}
-    is_rating = places and max(places.values()) - min(places.values()) < MOST_STEPS
+    # With only a space after it, a number may be an amount, as in "2 TB", unless they count up.
+    may_be_amounts = all(re.match(r"\d+ +[^\W\d]", texts[key]) for key in places)
+    most_span = len(places) + 1 if may_be_amounts else MOST_STEPS
+    is_rating = places and max(places.values()) - min(places.values()) < most_span
     return places if is_rating and len(set(places.values())) == len(places) else {}
-
-
-def _bands(texts: dict[str, str]) -> dict[str, float]:
-    """Place answers such as "Under 25", "25-34" and "$50k or more" by their amounts."""
-    places, units, has_band = {}, set(), False
-    for key, text in texts.items():
-        parts = _BAND.fullmatch(text)
-        if not parts or (start := _amount(parts[3])) is None:
-            continue
-        end = _amount(parts[6] or "") or start
-        thousands = "k" in (parts[4], parts[7]) and start <= end
-        start *= 1000 if thousands else 1
-        end *= 1000 if thousands or parts[7] == "k" else 1
-        open_end = _OPEN_END.search(parts["rest"])
-        unit = "".join(_OPEN_END.sub("", parts["rest"]).split()[:1]).removesuffix("s")
-        is_above = parts["above"] or (open_end and open_end["above"])
-        side = 1 if is_above else -1 if parts["below"] or open_end else 0
-        # An open band lies just beyond its bound, so "under 25" is placed below "25" itself.
-        places[key] = ((start + end) / 2 + side * 1e-6) * _DAYS_IN.get(unit, 1)
-        units.add("day" if unit in _DAYS_IN else unit)
-        has_band = has_band or bool(side or parts["range"] or unit)
-    if not has_band or len(units - {""}) > 1:
-        return {}
-    return places | {key: -1.0 for key, text in texts.items() if text in ("none", "never")}
-
-
-def _amount(digits: str) -> float | None:
-    value = parse_number(digits, ".")
-    return parse_number(digits, ",") if value is None else value

@@ -29,6 +29,7 @@ _NEAR_TIE = 0.02  # A larger k must beat a smaller one's score by this part of i
 _LEAST_TELLING_SCORE = 0.25
 _ELBOW_RATIO = 2.5
 _LEAST_SCORE_OF_AN_ELBOW = 0.7  # As a part of the best.
+_MOST_WEAK_SHARE = 0.8  # Of the squared distance between two centres.
 _STARTS = 8
 _SAMPLED_ROWS = 10_000
 
@@ -62,11 +63,12 @@ def search(
     settings: KMeans,
     seed: int,
     links: Association,
+    is_weak: Array,
 ) -> Search:
     """Return centres to start the fit to all rows from.
 
     Each k is fitted from its own random numbers, so it gives the same centres whether it was
-    asked for or chosen.
+    asked for or chosen. `is_weak` marks the coordinates of columns that go with no other.
     """
     if isinstance(wanted, int):
         return Search(_try(points, weights, wanted, settings, seed, False)[0].run.public, None, [])
@@ -79,21 +81,23 @@ def search(
         )
     fits: list[Solution] = []
     rows: list[dict[str, float]] = []
+    merits: list[float] = []  # The scores, but the lowest possible for a k that is ruled out.
     for k in ks:
         if (
             wanted is None
             and k > _USUAL_MOST_GROUPS
-            and _best(fits, rows, links.is_random) < len(rows) - 1
+            and _best(fits, merits, links.is_random) < len(rows) - 1
         ):
             break
         fit, scores = _try(points, weights, k, settings, seed, True)
         fits.append(fit)
         rows.append(scores)
-    best = _best(fits, rows, links.is_random)
+        merits.append(-1.0 if _has_weak_split(fit, is_weak) else scores[CRITERION])
+    best = _best(fits, merits, links.is_random)
     columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
     last = ks[len(rows) - 1]
     beyond = _try(points, weights, last + 1, settings, seed, False)[0]  # For an elbow at the end.
-    elbow = _last_elbow([*fits, beyond], columns[CRITERION], best)
+    elbow = _last_elbow([*fits, beyond], np.array(merits), best)
     notes = [] if elbow else choose_k.range_notes(ks[best], ks[: len(rows)], True)
     best = elbow or best
     top = int(np.nanargmax(columns[CRITERION]))
@@ -102,6 +106,10 @@ def search(
         notes.append(
             f"k = {ks[top]} scores higher, but only sets {count(n_apart, 'row')} apart in a group "
             "too small to rely on."
+        )
+    elif top != best and _has_weak_split(fits[top], is_weak):
+        notes.append(
+            f"k = {ks[top]} scores higher, but splits a group by columns that go with no other."
         )
     return Search(fits[best].run.public, columns, notes)
 
@@ -170,6 +178,15 @@ def _last_elbow(fits: Sequence[Solution], scores: Floats, best: int) -> int | No
     return max(elbows, default=None)
 
 
+def _has_weak_split(fit: Solution, is_weak: Array) -> bool:
+    """Say whether two groups differ in little but columns that go with no other."""
+    if not is_weak.any():
+        return False
+    centers = fit.run.centers
+    gaps = (np.square(centers[:i] - centers[i]) for i in range(1, len(centers)))
+    return any((g[:, is_weak].sum(axis=1) > _MOST_WEAK_SHARE * g.sum(axis=1)).any() for g in gaps)
+
+
 def _is_small(fit: Solution) -> Array:
     run = fit.run
     is_small: Array = (run.weights < _LEAST_SHARE * run.weights.sum()) | (run.sizes < _LEAST_ROWS)
@@ -182,10 +199,10 @@ def _faults(fit: Solution) -> tuple[bool, int]:
     return int((~is_small).sum()) < 2, int(is_small.sum())
 
 
-def _best(fits: Sequence[Solution], rows: Sequence[dict[str, float]], is_random: bool) -> int:
+def _best(fits: Sequence[Solution], merits: Sequence[float], is_random: bool) -> int:
     """Return the place of the best score among the fits with the fewest faults."""
     faults = [_faults(fit) for fit in fits]
-    scores = np.nan_to_num([row[CRITERION] for row in rows], nan=-1.0)
+    scores = np.nan_to_num(np.array(merits), nan=-1.0)
     scores[[found > min(faults) for found in faults]] = -np.inf
     if is_random and scores.max() < _LEAST_TELLING_SCORE:  # Any lead is chance.
         return int(np.argmax(scores > -np.inf))

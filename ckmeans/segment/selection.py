@@ -19,7 +19,7 @@ from ckmeans.io.table import Table, listing
 from ckmeans.io.values import for_each_column
 from ckmeans.segment.answers import MOST_CATEGORIES
 from ckmeans.segment.features import Feature, Variable, are_text
-from ckmeans.segment.learning import Learner, UnusableError
+from ckmeans.segment.learning import Learner, UnusableError, missing_code_parts
 from ckmeans.segment.scales import is_non_answer
 from ckmeans.segment.weights import holds_weights, looks_like_weights
 
@@ -176,7 +176,7 @@ def _decide(
         table, name, request.weights, request.standardise, is_named, as_categories, order
     ).learn()
     if is_profile:
-        return variable, Decision(name, PROFILE)
+        return variable, Decision(name, PROFILE).adding(*missing_code_parts(variable.feature))
     return variable, Decision(name, variable.feature.use).adding(*parts)
 
 

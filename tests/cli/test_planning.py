@@ -80,6 +80,7 @@ def test_geojson_holds_the_places_in_order_and_then_the_hubs(run):
     [
         ("-k 2", [2, 10]),
         ("-k 2 --quick", [2, 10]),
+        ("-k 2:2 --quick", [2, 10]),
         ("-k 2 --balanced", [6, 6]),
         ("-k 2 --size-min 4", [4, 8]),
         ("-k 2 --size-max 7", [5, 7]),
@@ -121,6 +122,7 @@ def test_the_map_names_its_hubs_and_axes(run):
         ("fit points.txt -k 2 --labels out.geojson", 1, "haversine"),
         ("segment towns.csv --labels out.geojson", 1, "haversine"),
         ("fit points.txt -k 2 --size-max 3 --bisecting", 2, "cannot go with"),
+        ("fit points.txt -k 2 --quick --balanced", 2, "--quick cannot go with --balanced"),
         ("fit points.txt -k 2 --size-max nan", 2, "a number from 0"),
         ("fit points.txt -k 2:3 --size-max 1", 1, "no k from 2 to 3"),
         ("fit towns.csv -k 2 --columns lat --fixed points.txt", 1, "points.txt: the file has 2"),

@@ -73,7 +73,7 @@ def test_text_that_would_run_as_a_formula_gets_an_apostrophe(run, out):
     live = ["=1+1", "@SUM(A1)", "+44 20 7946", "-2+3", "\t=A1"]
     harmless = ["-1.5", "+3", "-1e-3", "-5%", "-", "a=b"]
     Path("a.csv").write_text("x,=note\n" + "".join(f"-1,{cell}\n" for cell in live + harmless))
-    assert "before 6 cells" in run(f"fit a.csv -k 1 --columns x --labels {out}").err
+    assert "added to 6 cells" in run(f"fit a.csv -k 1 --columns x --labels {out}").err
     with open(out, newline="") as stream:
         header, *rows = csv.reader(stream, delimiter="\t" if out == "out.tsv" else ",")
     assert header[:2] == ["x", "'=note"]

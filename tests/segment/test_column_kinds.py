@@ -24,9 +24,23 @@ SCALES = [
     "Less than $5,000|$5,000 - $24,999|$25k-$100k|$100,000 or more",
     "Less than 6 months|6-12 months|1-2 years|More than 2 years",
     "None|1|2|3+",
+    "Under £20k|£20k-£50k|£50k-£1m|Over £1m",
+    "$500-$1K|$1-5K|$500K-$1M|$1M-$10M|$1.5bn+",
+    "Less than 1 million|1-10 million|1 billion or more",
+    "3-4 times a year|1-2 times a month|1-2 times a week|3+ times a day",
+    "500-999 €|10.000-19.999 €|20.000-49.999 €",
+    "0.5-0.999|1.000-1.5|2+",
+    "18-24 years|25-34|35+",
+    "0|Less than 1 hour|1-2 hours|3 days",
 ]
 UNORDERED = [
     "North|South|East",
+    "5 MB|1 GB|2 TB",
+    "500m|5k|10k",
+    "Under 6m|1-2y|3-5y",
+    "$10-$20|£15-£30|¥500-¥900",
+    "1-10|3-4|11-20",
+    "1-2 times weekly|3-4 times yearly|5-6 times daily",
     "Good Friday|Bad Ems|Fair Isle",
     "12 High St|3 Mill Lane|40 Park Road",
     "Reno, NV|Austin, TX|Dallas, TX|Salem, OR|Salem, MA",
@@ -189,3 +203,42 @@ def test_vectors_are_sent_to_fit():
     with pytest.raises(ValueError, match=r"'vector' holds vectors.*ckmeans fit"):
         fit(table)
     assert "ckmeans fit" in fit(table.join(ratings(30)[1])).notes_[0]
+
+
+@pytest.mark.parametrize(
+    ("real", "codes"),
+    [
+        (range(1, 6), [8, 9]),
+        (range(11), [98, 99]),
+        (range(18, 91), [-99, 999]),
+        (range(18, 91), [-9]),
+        (np.linspace(-20, 35, 40), [-9999]),
+        ([*range(18, 81), 99], []),
+        ([*range(5, 700, 7), 999], []),
+        ([19, 29, 49, 999], []),
+        (range(1, 10), []),
+        (range(-1, 2), []),
+        ([-1, 1], []),
+        ([4, 6, 8], []),
+    ],
+)
+def test_only_codes_apart_from_the_other_values_are_missing(real, codes):
+    model = fit(column([*real, *codes]), 1)
+    assert model.describe()["q"][0] == pytest.approx(np.mean(real))
+    assert ("taken as missing" in decisions(model)["q"][1]) == bool(codes)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "use"),
+    [
+        ("partyid", range(7), "number"),
+        ("partyid", [*range(1, 8), 99], "number"),
+        ("CompanySizeNumber", range(1, 6), "number"),
+        ("CompanySizeNumber", ["1", "2-9", "10-49", "50+"], "scale"),
+        ("partyid", [101, 205, 317], "category"),
+        ("store_id", range(1, 6), "category"),
+        ("reason_code", range(1, 6), "category"),
+    ],
+)
+def test_a_short_scale_overrules_a_doubtful_name(name, values, use):
+    assert decisions(fit(pd.DataFrame({name: [*values] * 6}), 2))[name][0] == use

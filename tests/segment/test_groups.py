@@ -45,10 +45,10 @@ def test_a_gap_does_not_pull_a_row_to_the_middle_group():
 def test_a_few_wild_values_form_no_group():
     kinds, table = ratings(300)
     table = table + np.random.default_rng(0).random(table.shape)
-    table.iloc[:6] = 9999
+    table.iloc[:6] = 5000
     model = fit(table, "auto")
     assert (model.n_clusters_, purity(kinds[6:], model.labels_[6:]) > 0.95) == (3, True)
-    assert "6 wild values capped, as far out as 9999" in decisions(model)["q0"][1]
+    assert "6 wild values capped, as far out as 5000" in decisions(model)["q0"][1]
 
 
 def test_unrelated_columns_form_no_group():
@@ -57,6 +57,30 @@ def test_unrelated_columns_form_no_group():
     model = fit(table.assign(sex=rng.choice(["f", "m"], 600), pet=rng.integers(2, size=600)), 4)
     assert purity(kinds, model.labels_) > 0.97
     assert "counts less" in decisions(model)["sex"][1]
+
+
+@pytest.mark.parametrize("n_values", [2, 300])
+def test_an_unrelated_column_does_not_halve_the_groups(n_values):
+    rng = np.random.default_rng(0)
+    kinds = rng.integers(3, size=300)
+    table = pd.DataFrame(rng.normal(kinds[:, None] * [9, 6]))
+    model = fit(table.assign(other=np.arange(300) % n_values * 0.1), "auto")
+    assert (model.n_clusters_, purity(kinds, model.labels_)) == (3, 1)
+
+
+def test_missing_codes_act_as_blanks(tmp_path):
+    table, rng = ratings(400)[1] + 1, np.random.default_rng(0)
+    blank = table.astype(float)
+    for name, code in zip(table, (99, -99, -1, 9, 999, -9), strict=False):
+        rows = rng.random(400) < 0.12
+        table.loc[rows, name], blank.loc[rows, name] = code, np.nan
+    model, expected = (fit(rows, "auto", profile=["q0"]) for rows in (table, blank))
+    assert_array_equal(model.labels_, expected.labels_)
+    pd.testing.assert_frame_equal(model.describe(), expected.describe())
+    assert decisions(model)["q0"] == ("profile", "99 taken as missing")
+    assert decisions(model)["q1"][1].startswith("-99 taken as missing")
+    model.save(tmp_path / "model")
+    assert_array_equal(load(tmp_path / "model").encode(table), expected.encode(blank))
 
 
 def test_an_unrelated_column_with_groups_of_its_own_counts_in_full():
