@@ -96,6 +96,8 @@ def test_top_k_ranks_as_numpy_does(isa, case, d, k, data):
     int8 = elkan.HAS_INT8 and data.draw(st.booleans())
     labels, errors, _ = top_k.nearest(Pool(1), points_of(X).source, centers, count, int8)
     assert_array_equal((labels, errors), ranking(X, centers, count))
+    direct = top_k.nearest_directly(Pool(1), points_of(X).source, centers, count)
+    assert_array_equal(direct, (labels, errors))
 
 
 def test_top_k_measures_few_centres(isa):

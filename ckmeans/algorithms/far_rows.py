@@ -13,7 +13,7 @@ from ckmeans.arrays import Floats
 from ckmeans.assigners import LocalAssigner
 from ckmeans.points import Points
 
-_FEWEST_ROWS, _MOST_ROWS = 32, 1024  # Of the worst served, which are compared with each other.
+_FEWEST_ROWS, _MOST_ROWS = 32, 192  # Of the worst served, which are compared with each other.
 _MOST_VALUES = 1 << 21  # In the dense copies of those that may become centres.
 # The cluster that a group leaves gains too, by as much again if it is a like group.
 _UNDERESTIMATE = 2

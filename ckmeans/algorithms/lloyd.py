@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ckmeans.algorithms.problem import Fixed, Rules, Run
@@ -27,11 +29,11 @@ def lloyd(assigner: Assigner, centers: Floats, rules: Rules) -> tuple[Array, Flo
     Returns the first fields of a Run. The assigner is left with the published centres' labels.
     """
     converged, n_iter, fixed = False, 0, rules.fixed
-    centers = fixed.pin(centers)
+    centers, move = fixed.pin(centers), updater(assigner, fixed)
     assigner.assign(centers)
     while not converged and n_iter < rules.max_iter:
         n_iter += 1
-        centers, n_empty, shift = update(assigner, centers, fixed)
+        centers, n_empty, shift = move(centers)
         rules.progress.iterate(n_iter, rules.max_iter, shift, rules.tolerance)
         refilled = n_empty > 0 and refill(assigner, centers, fixed)
         # A cluster stays empty only if each of the others holds copies of one row.
@@ -49,12 +51,14 @@ def lloyd(assigner: Assigner, centers: Floats, rules: Rules) -> tuple[Array, Flo
     return public, centers, n_iter, converged
 
 
-def update(assigner: Assigner, centers: Floats, fixed: Fixed) -> tuple[Floats, int, float]:
-    """Return what `Assigner.update` does, with fixed centres neither moved nor counted as empty."""
-    if not fixed:
-        return assigner.update(centers)
-    new = fixed.pin(assigner.update(centers)[0])
-    return new, assigner.count_empty(fixed.clusters), float(np.square(new - centers).sum())
+def updater(assigner: Assigner, fixed: Fixed) -> Callable[[Floats], tuple[Floats, int, float]]:
+    """Return `Assigner.update`, but with fixed centres neither moved nor counted as empty."""
+
+    def update(centers: Floats) -> tuple[Floats, int, float]:
+        new = fixed.pin(assigner.update(centers)[0])
+        return new, assigner.count_empty(fixed.clusters), float(np.square(new - centers).sum())
+
+    return update if fixed else assigner.update
 
 
 def refill(assigner: Assigner, centers: Floats, fixed: Fixed) -> bool:

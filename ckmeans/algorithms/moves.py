@@ -17,7 +17,7 @@ from ckmeans.points import Points
 
 _SPLIT_ITERATIONS = 2
 _MOST_SWEEPS = 50
-_ROWS_PER_TRIAL, _FEWEST_TRIAL_ROWS = 64, 8000
+_ROWS_PER_TRIAL, FEWEST_TRIAL_ROWS = 64, 8000
 
 
 class Splits(NamedTuple):
@@ -46,7 +46,7 @@ def try_splits(
     space, run, count = rules.space, state.run, len(clusters)
     group_of = np.full(len(run.centers), count, np.int32)  # The last group is left alone.
     group_of[clusters] = np.arange(count)
-    step = max(1, points.n // max(_ROWS_PER_TRIAL * len(run.centers), _FEWEST_TRIAL_ROWS))
+    step = max(1, points.n // max(_ROWS_PER_TRIAL * len(run.centers), FEWEST_TRIAL_ROWS))
     first = int(rng.integers(step)) if step > 1 else 0
     groups = group_of.take(state.labels[first::step])
     rows, edges = counting_sort.group(points.pool, groups, count + 1)

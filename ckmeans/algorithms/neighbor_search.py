@@ -11,7 +11,7 @@ import numpy as np
 from ckmeans import thresholds
 from ckmeans.algorithms import moves, two_level
 from ckmeans.algorithms.far_rows import propose_far_rows
-from ckmeans.algorithms.lloyd import lloyd, measure, update
+from ckmeans.algorithms.lloyd import lloyd, measure, updater
 from ckmeans.algorithms.problem import Rules, Solution
 from ckmeans.algorithms.seeding import NamedSeeder, Seeder
 from ckmeans.arrays import Floats, Labels
@@ -125,7 +125,7 @@ class NeighborSearch:
         return self.may_move and self.k >= thresholds.NEIGHBOR_K
 
     def _average(self) -> None:
-        self.centers = update(self.assigner, self.centers, self.rules.fixed)[0]
+        self.centers = updater(self.assigner, self.rules.fixed)(self.centers)[0]
 
     def _measure(self) -> Solution:
         run = measure(self.assigner, self.centers, self.centers, self.n_iter, True)

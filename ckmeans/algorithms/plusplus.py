@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from ckmeans import thresholds
 from ckmeans._kernels.seed import candidates as candidate_search
 from ckmeans._kernels.seed import draws
 from ckmeans.algorithms.problem import NONE_FIXED
@@ -92,7 +93,9 @@ def _greedy(
 def _improvements(points: Points, space: Space, candidates: Floats, gaps: Floats, k: int) -> Array:
     """List each pair of a row and a candidate that is nearer to it than its centre."""
     if space.has_means and not points.sparse:
-        codes = codes_of(points, k, int8=points.d >= 200)
+        codes: tuple[bool, Array | None] = False, None
+        if len(candidates) * (points.d + 12) > thresholds.SCREENED_SEEDING_VALUES:
+            codes = codes_of(points, k, int8=points.d >= thresholds.INT8_SEEDING_D)
         return candidate_search.find(points.pool, points.source, candidates, gaps, *codes)
     parts, step = [], max(_MOST_PAIRS // len(candidates), points.d)
     for start in range(0, points.n, step):

@@ -39,7 +39,7 @@ class Effort(NamedTuple):
     thorough: bool = False  # Search on all rows, and move single rows after every round.
 
 
-DEFAULT = Effort(share=0.5, floor=1.2e7, patience=2.5, most_failures=10, trial_iterations=12)
+DEFAULT = Effort(share=0.5, floor=6e6, patience=2.5, most_failures=10, trial_iterations=7)
 
 
 def pass_work(points: Points, k: int) -> float:
@@ -57,7 +57,10 @@ def refine(
     if assigner.k in (1, len(rules.fixed.clusters)) or start.run.cost == 0:
         return start
     rules.progress.stage("refining")
-    return serve_far_rows(assigner, _search(assigner, start, rules, rng, effort), rules)
+    found = _search(assigner, start, rules, rng, effort)
+    if assigner.points.n <= moves.FEWEST_TRIAL_ROWS and not effort.thorough:  # It saw every row.
+        return found
+    return serve_far_rows(assigner, found, rules)
 
 
 def _search(
@@ -79,7 +82,7 @@ def _search(
     centers = search.best.run.centers
     # A sample is fitted a little too well, so a slight gain on it promises nothing.
     gained = search.best.run.cost < first.run.cost * (1 if searched is assigner else 0.998)
-    if points.n <= _SMALL_CLUSTER * k and pass_work(points, k) < effort.floor / 20:
+    if points.n <= _SMALL_CLUSTER * k and pass_work(points, k) < effort.floor / 10:
         moved = moves.transfer_rows(points, rules, search.best)
         if moved is not None:
             gained, centers = True, moved

@@ -35,6 +35,8 @@ def rank_centers(points: Points, centers: Floats, count: int) -> tuple[Labels, F
     pool, (k, d) = points.pool, centers.shape
     if center_tree_pays(points, k, count) and np.abs(centers).max() < LARGEST:
         return kdtree_top_k.nearest(pool, points.source, centers, count)
+    if k * (d + 40) * (points.n / (points.n + 100)) <= 2000:
+        return top_k.nearest_directly(pool, points.source, centers, count)
     int8 = elkan.HAS_INT8 and d >= 48
     if int8 and points.n >= 20 * _PILOT_ROWS:
         sample = points.take(np.arange(_PILOT_ROWS) * (points.n // _PILOT_ROWS))

@@ -19,7 +19,10 @@ from ckmeans.points.measured import Measured
 from ckmeans.points.repeats import Merged, merge_repeats
 from ckmeans.points.used_columns import narrowed, on_used_columns, widened
 from ckmeans.progress import progress_for
-from ckmeans.threads import Pool
+from ckmeans.threads import Pool, default_threads
+
+_SCRATCH_PER_CENTER = 200  # Bytes of one thread, in the kernels that take most.
+_FREE_SCRATCH = 32 << 20
 
 _PASSES = 256  # About how often a fit goes over the columns of a centre, all centres together.
 
@@ -58,7 +61,13 @@ class PreparedFit:
 
 
 def pool_for(model: Any) -> Pool:
-    return Pool(parameters.whole_or_none("n_threads", model.n_threads))
+    """Under a given `max_memory`, use no more threads than have room for their scratch space."""
+    n_threads = parameters.whole_or_none("n_threads", model.n_threads)
+    if (memory := parameters.memory(model.max_memory)) is not None:
+        k = parameters.whole("n_clusters", model.n_clusters)
+        room = max((memory + _FREE_SCRATCH) // (_SCRATCH_PER_CENTER * k), 1)
+        n_threads = min(n_threads or default_threads(), room)
+    return Pool(n_threads)
 
 
 @contextlib.contextmanager

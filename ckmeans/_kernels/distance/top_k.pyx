@@ -162,22 +162,56 @@ cdef inline Py_ssize_t list_up_to(
     return marks.count
 
 
+cdef class Direct(Search):
+    """With no set-up, for a few short centres."""
+
+    cdef Py_ssize_t k
+
+    cdef void work(self, Block block, char* scratch) noexcept nogil:
+        cdef Py_ssize_t i, c, d = self.rows.d, count = self.count
+        cdef const double* x
+        for i in range(block.start, block.stop):
+            x = read_row(&self.rows, i, <double*>scratch)
+            start_ranking(self.errors + i * count, self.labels + i * count, count)
+            for c in range(self.k):
+                insert(
+                    self.errors + i * count, self.labels + i * count, count,
+                    distance(x, self.centers + c * d, d), <int32_t>c,
+                )
+
+
+cdef tuple begin(Search job, Source source, centers, Py_ssize_t count):
+    if not 0 < count <= len(centers):
+        raise ValueError("count must be from 1 to the number of centres")
+    job.rows, job.count = source.rows, count
+    job.centers = doubles(centers, len(centers) * job.rows.d)
+    return np.empty((job.rows.n, count), np.int32), np.empty((job.rows.n, count))
+
+
+def nearest_directly(ThreadPool pool not None, Source source not None, centers, Py_ssize_t count):
+    """As `nearest`, taking every distance in float64."""
+    cdef Direct job = Direct()
+    labels, errors = begin(job, source, centers, count)
+    job.k, job.labels, job.errors = len(centers), ints(labels, 0), doubles(errors, 0)
+    job.cut(job.rows.n, job.k * (12 + job.rows.d / 4.0), 256, 8)
+    job.scratch_size = job.rows.d * sizeof(double)
+    pool.run(job)
+    return labels, errors
+
+
 def nearest(ThreadPool pool not None, Source source not None, centers, Py_ssize_t count, bint int8):
     """Return each row's `count` nearest centres in order, their squared distances, and the number
     of float64 distances that it took. A row that is not finite gets the label -1."""
     source.set_frame()
     cdef Search job = Search()
     cdef Py_ssize_t k = len(centers), n = source.rows.n, d = source.rows.d
-    if not 0 < count <= k:
-        raise ValueError("count must be from 1 to the number of centres")
-    job.rows, job.centers, job.count = source.rows, doubles(centers, k * d), count
+    labels, errors = begin(job, source, centers, count)
     set_up(&job.quantizer, &job.rows, k, int8, None, job.memory)
     cdef Quantizer part = slice_centers(&job.quantizer, 0, MOST_CENTERS)
     job.room = part.padded_k + count
     job.scratch_size = batch_bytes(&part) + (8 + 2 * sizeof(Neighbor)) * job.room
     job.cut(k, 100 + 2 * d, 64, LANES)
     pool.run(job)
-    labels, errors = np.empty((n, count), np.int32), np.empty((n, count))
     job.labels, job.errors = ints(labels, 0), doubles(errors, 0)
     job.cut(n, 200 + count * (60 + d / 2.0) + k * (d + 40) / (8.0 * LANES), 1024, TILE_ROWS)
     pool.run(job)

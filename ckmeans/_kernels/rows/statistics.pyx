@@ -43,7 +43,7 @@ cdef class Reader(Job):
         cdef double work = self.rows.n * (self.rows.width + 4)
         self.cut(
             self.rows.n, self.rows.width + 4,
-            max(1, <Py_ssize_t>min(64.0, work / (16 * partial_size + 1))), 8,
+            max(1, <Py_ssize_t>min(256.0, work / (16 * partial_size + 1))), 8,
         )
         self.scratch_size = 2 * batch_rows(&self.rows) * self.rows.d * sizeof(double)
 
@@ -60,8 +60,16 @@ cdef class Errors(Reader):
     cdef const int32_t* labels
 
     cdef void work(self, Block block, char* scratch) noexcept nogil:
+        if self.rows.d == 2:
+            self.measure(block, 2, scratch)
+        elif self.rows.d == 3:
+            self.measure(block, 3, scratch)
+        else:
+            self.measure(block, self.rows.d, scratch)
+
+    cdef inline void measure(self, Block block, Py_ssize_t d, char* scratch) noexcept nogil:
         cdef Rows rows = self.rows
-        cdef Py_ssize_t i, count, d = rows.d, start = block.start
+        cdef Py_ssize_t i, count, start = block.start
         cdef double* partial = self.partial + block.index * self.partial_size
         cdef const double* x = NULL
         cdef double error, weight

@@ -3,5 +3,10 @@ from ckmeans._kernels.runtime.thread_pool import ThreadPool
 from ckmeans.arrays import Array, Floats
 
 def find(
-    pool: ThreadPool, source: Source, candidates: Floats, costs: Floats, int8: bool, store: Array
+    pool: ThreadPool,
+    source: Source,
+    candidates: Floats,
+    costs: Floats,
+    int8: bool,
+    store: Array | None,
 ) -> Array: ...

@@ -11,7 +11,7 @@ from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy
 
 from ..distance.exact cimport distance
-from ..rows.access cimport prefetch_row, read_row
+from ..rows.access cimport batch_rows, prefetch_row, read_row, read_rows
 from ..rows.rows cimport Rows
 from ..rows.source cimport Source
 from ..runtime.buffers cimport allocate, doubles
@@ -43,12 +43,32 @@ cdef struct Found:
     bint failed
 
 
+cdef inline bint make_room(Found* found, Py_ssize_t more) noexcept nogil:
+    cdef Py_ssize_t room = 2 * (found.count + more)
+    cdef Improvement* grown
+    if found.count + more > found.room:
+        grown = <Improvement*>realloc(found.improvements, room * sizeof(Improvement))
+        if not grown:
+            return False
+        found.improvements, found.room = grown, room
+    return True
+
+
+cdef inline void note(
+    Found* found, Py_ssize_t row, Py_ssize_t candidate, double cost, double before
+) noexcept nogil:
+    found.improvements[found.count] = Improvement(<int32_t>row, <int32_t>candidate, cost)
+    found.count += cost < before
+
+
 cdef class Search(Job):
     cdef Rows rows
     cdef Quantizer quantizer
     cdef const double* candidates
     cdef const double* costs
     cdef Found* found
+    cdef Py_ssize_t k
+    cdef bint screened
 
     def __dealloc__(self):
         if self.found:
@@ -59,6 +79,15 @@ cdef class Search(Job):
         cdef Py_ssize_t i
         cdef Batch batch
         cdef Found found = self.found[block.index]
+        if not self.screened:
+            if self.rows.d == 2:
+                self.compare_all(block, 2, &found, <double*>scratch)
+            elif self.rows.d == 3:
+                self.compare_all(block, 3, &found, <double*>scratch)
+            else:
+                self.compare_all(block, self.rows.d, &found, <double*>scratch)
+            self.found[block.index] = found
+            return
         start_batch(&self.quantizer, &batch, &scratch)
         for i in range(block.start, block.stop):
             if i + 4 < block.stop:
@@ -69,20 +98,33 @@ cdef class Search(Job):
                     break
         self.found[block.index] = found
 
+    cdef inline void compare_all(
+        self, Block block, Py_ssize_t d, Found* found, double* buffer
+    ) noexcept nogil:
+        cdef Py_ssize_t i, c, count, start = block.start, k = self.k
+        cdef const double* candidates = self.candidates
+        cdef const double* x
+        while start < block.stop:
+            count = min(batch_rows(&self.rows), block.stop - start)
+            found.failed = not make_room(found, count * k)
+            if found.failed:
+                return
+            x = read_rows(&self.rows, start, count, buffer)
+            for i in range(start, start + count):
+                for c in range(k):
+                    note(found, i, c, distance(x, candidates + c * d, d), self.costs[i])
+                x += d
+            start += count
+
     cdef bint flush(self, Batch* batch, Found* found) noexcept nogil:
         cdef const Quantizer* quantizer = &self.quantizer
         cdef Py_ssize_t[MOST_ROWS] counts
         cdef int32_t* near
         cdef int32_t* dots
         cdef Py_ssize_t r, c, i, count, d = self.rows.d
-        cdef Py_ssize_t need = found.count + batch.count * quantizer.k
         cdef const double* x
-        cdef Improvement* improvement
-        if need > found.room:
-            improvement = <Improvement*>realloc(found.improvements, 2 * need * sizeof(Improvement))
-            if not improvement:
-                return False
-            found.improvements, found.room = improvement, 2 * need
+        if not make_room(found, batch.count * quantizer.k):
+            return False
         multiply(quantizer, batch)
         for r in range(batch.count):
             score(
@@ -103,10 +145,9 @@ cdef class Search(Job):
                 continue
             x = read_row(&self.rows, i, batch.buffer)
             for c in range(count):
-                improvement = found.improvements + found.count
-                improvement.row, improvement.candidate = <int32_t>i, near[c]
-                improvement.cost = distance(x, self.candidates + near[c] * d, d)
-                found.count += improvement.cost < self.costs[i]
+                note(
+                    found, i, near[c], distance(x, self.candidates + near[c] * d, d), self.costs[i]
+                )
         batch.count = 0
         return True
 
@@ -114,22 +155,29 @@ cdef class Search(Job):
 def find(ThreadPool pool not None, Source source not None, candidates, costs, bint int8, store):
     """List each row and candidate whose squared distance is below the row's cost.
 
-    Codes only rule pairs out, so the result is the same on every instruction set.
+    Without a `store` every pair is measured. Codes only rule pairs out, so the result is the same.
     """
-    source.set_frame()
     cdef Search job = Search()
     cdef Py_ssize_t c, block, total = 0, k = len(candidates), d = source.rows.d
+    cdef Batch batch
+    cdef char* scratch
+    job.k, job.screened = k, store is not None
+    if job.screened:
+        source.set_frame()
     job.rows = source.rows
     job.candidates, job.costs = doubles(candidates, k * d), doubles(costs, job.rows.n)
-    set_up(&job.quantizer, &job.rows, k, int8, store, job.memory)
-    job.cut(job.rows.n, 50 + d / 4.0 + k * (d + 40) / (8.0 * LANES), 64, MOST_ROWS)
-    job.scratch_size = batch_bytes(&job.quantizer)
+    if job.screened:
+        set_up(&job.quantizer, &job.rows, k, int8, store, job.memory)
+        job.cut(job.rows.n, 100 + d / 4.0 + k * (d + 40) / (8.0 * LANES), 256, MOST_ROWS)
+        job.scratch_size = batch_bytes(&job.quantizer)
+        scratch = <char*>allocate(job.memory, job.scratch_size + 512)
+        start_batch(&job.quantizer, &batch, &scratch)
+        for c in range(k):
+            encode_center(&job.quantizer, c, job.candidates + c * d, &batch)
+    else:
+        job.cut(job.rows.n, k * (6 + d / 4.0), 256, 8)
+        job.scratch_size = batch_rows(&job.rows) * d * sizeof(double)
     job.found = <Found*>allocate(job.memory, job.blocks * sizeof(Found), True)
-    cdef char* scratch = <char*>allocate(job.memory, job.scratch_size + 512)
-    cdef Batch batch
-    start_batch(&job.quantizer, &batch, &scratch)
-    for c in range(k):
-        encode_center(&job.quantizer, c, job.candidates + c * d, &batch)
     pool.run(job)
     for block in range(job.blocks):
         if job.found[block].failed:

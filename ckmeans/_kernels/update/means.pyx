@@ -140,7 +140,7 @@ cdef class ClusterSums(Job):
 
     cdef Py_ssize_t stripes_for(self, Py_ssize_t count) noexcept:
         cdef double work = count * (self.rows.width + 16)
-        return max(1, <Py_ssize_t>min(32.0, work / (16 * self.k * self.width + 20000)))
+        return max(1, <Py_ssize_t>min(64.0, work / (8 * self.k * self.width + 12000)))
 
     cdef int tally(self, ThreadPool pool, const Move* moves, Py_ssize_t count) except -1:
         cdef Py_ssize_t stripe, i, size = self.k * self.width
