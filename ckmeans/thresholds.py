@@ -1,9 +1,53 @@
-"""Where one method starts to beat another."""
+"""Where one method starts to beat another. None changes which centre is nearest.
 
-TWO_LEVEL_SEEDING_K = 8192
-SCALABLE_K, SCALABLE_PAIRS = 512, 15_000_000
-NEIGHBOR_K = 128
-NEIGHBOR_D = 4
-SCALABLE_ROWS_PER_CLUSTER = 20
+`python -m benchmarks crossovers --only NAME` sets each: it times both methods on shapes either side
+of the value. Those of the last group choose a search, so they can change the centres found.
+"""
+
+# Float64 differences with no set-up, below n x k x (d + 16).
+DIRECT_VALUES = 3000
+
+# A kd-tree over the rows, from this k times 2 ** (dimensions / 1.6); for one pass, times d + 2.
+TREE_K = 6
+ONE_PASS_TREE_K = 100
+
+# Tiles of 16-bit codes, from this d; for one pass, from this k too.
+INT16_TILES_D = 10
+ONE_PASS_INT16_TILES_K = 12
+# Tiles sorted by label, from this n, and from this k plus 250 / d.
+GROUPED_N = 2000
+GROUPED_K = 8
+
+# Rows taken singly, with bounds: from this d, or else from this k x (d - 16); and for one pass.
+ELKAN_D = 176
+ELKAN_VALUES = 5500
+ONE_PASS_ELKAN_VALUES = 20_000
+# Their codes have 8 bits from this d x (k + 64).
+INT8_VALUES = 24_000
+
+# The screen with no memory for each row, from this k: with last labels, and for one pass.
+PROJECTED_K = 512
+ONE_PASS_PROJECTED_K = 6000
+# It looks for principal axes from this n x k / d.
+AXES_PAIRS_PER_COLUMN = 300_000
+
+# Centres read where they lie, up to this n.
+SHORTLIST_N = 128
+# For a row's few nearest: no screen up to this k x (d + 40), and a kd-tree over the centres from
+# this k / 2 ** d.
+DIRECT_RANKING_VALUES = 2000
+CENTER_TREE_K = 64
+
+# Seeding screens its candidates from this count x (d + 12), in 8 bits from this d.
 SCREENED_SEEDING_VALUES = 450
 INT8_SEEDING_D = 200
+
+# The scalable search, from this k, n x k and n / k together.
+SCALABLE_K = 512
+SCALABLE_PAIRS = 15_000_000
+SCALABLE_ROWS_PER_CLUSTER = 20
+# It starts in two levels and passes among neighbours from this k, and prefers a tree up to this d.
+NEIGHBOR_K = 128
+NEIGHBOR_D = 4
+# Any k-means++ seeding is in two levels from this k.
+TWO_LEVEL_SEEDING_K = 8192

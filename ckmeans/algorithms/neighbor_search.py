@@ -6,12 +6,13 @@ than a merge loses, and then makes a few passes in which rows try only their cen
 
 from __future__ import annotations
 
+
 import numpy as np
 
 from ckmeans import thresholds
 from ckmeans.algorithms import moves, two_level
 from ckmeans.algorithms.far_rows import propose_far_rows
-from ckmeans.algorithms.lloyd import lloyd, measure, updater
+from ckmeans.algorithms.lloyd import lloyd, measure, refill, updater
 from ckmeans.algorithms.problem import Rules, Solution
 from ckmeans.algorithms.seeding import NamedSeeder, Seeder
 from ckmeans.arrays import Floats, Labels
@@ -25,7 +26,10 @@ _NEIGHBOURS, _QUICK_NEIGHBOURS = 64, 48
 _SPLIT_SHARE = 0.35  # Of the clusters, whose splits are priced in a round.
 _MOST_STAGES, _MOST_ROUNDS = 4, 5  # A stage is a full pass, and then rounds.
 _STAGE_GAIN, _ROUND_GAIN = 0.012, 0.003  # One that gains less of the cost is the last.
-_MOST_REPAIRS, _FIRST_REPAIR_GAIN, _REPAIR_GAIN = 16, 0.2, 0.02
+_MOST_QUICK_ROUNDS = 16
+# If moves could gain this share of the cost, the start has missed groups that lie well apart.
+_FIRST_REPAIR_GAIN, _REPAIR_GAIN = 0.15, 0.02
+_EVENING = 0.8  # A round must cut the imbalance to this share to be followed by another.
 _FORCED_EVENNESS = 7
 _DEAREST_MERGE = 3  # In mean costs of a cluster: the most that evenness may pay for one move.
 _EVEN_ENOUGH = 1.4  # k times the sum of the clusters' squared shares of the weight.
@@ -39,7 +43,7 @@ def uses_neighbors(points: Points, k: int, rules: Rules) -> bool:
 
 
 class NeighborSearch:
-    """`centers` are always the means of the assigner's labels. `cost` is the last one measured."""
+    """`centers` are the means of the assigner's labels. `cost` is the last one measured."""
 
     def __init__(
         self,
@@ -80,21 +84,21 @@ class NeighborSearch:
 
     def quickly(self) -> bool:
         """Make two rounds; more while moves gain much, or while they even out very uneven sizes."""
-        passes, imbalance = 2 if self.near else 3, np.inf
+        # Few centres leave little to gain over other quick methods, and their passes cost little.
+        passes = 7 if self.k < thresholds.SCALABLE_K else 2
         self.progress.stage("searching", 2)
         self._round(passes)
         self.progress.step()
-        gain = self._round(passes + 1, move=True, evenness=1)
-        for turn in range(_MOST_REPAIRS):  # The start has missed groups that lie well apart.
-            if not gain > (_REPAIR_GAIN if turn else _FIRST_REPAIR_GAIN):
+        imbalance, least = self._imbalance(), _FIRST_REPAIR_GAIN
+        for _ in range(_MOST_QUICK_ROUNDS):
+            evenness = _FORCED_EVENNESS if imbalance > _EVEN_ENOUGH else 1
+            extra = imbalance <= _EVEN_ENOUGH
+            if self._round(passes + extra, True, evenness if self._evens_out() else 0, least):
+                least = _REPAIR_GAIN
+                continue
+            before, imbalance = imbalance, self._imbalance()
+            if not (self._evens_out() and _EVEN_ENOUGH < imbalance < _EVENING * before):
                 break
-            gain = self._round(passes, move=True)
-        for _ in range(_MOST_ROUNDS if self._evens_out() else 0):
-            shares = self.assigner.weights() / self.points.total_weight()
-            before, imbalance = imbalance, self.k * float(np.square(shares).sum())
-            if not _EVEN_ENOUGH < imbalance < 0.95 * before:
-                break
-            self._round(passes + 1, move=True, evenness=_FORCED_EVENNESS)
         self.progress.step()
         return self.n_iter < self.rules.max_iter
 
@@ -124,8 +128,13 @@ class NeighborSearch:
         """A few clusters are likelier to be true groups, whatever their sizes."""
         return self.may_move and self.k >= thresholds.NEIGHBOR_K
 
+    def _imbalance(self) -> float:
+        return self.k * float(np.square(self.assigner.weights() / self.points.total_weight()).sum())
+
     def _average(self) -> None:
-        self.centers = updater(self.assigner, self.rules.fixed)(self.centers)[0]
+        self.centers, n_empty, _ = updater(self.assigner, self.rules.fixed)(self.centers)
+        if n_empty:
+            refill(self.assigner, self.centers, self.rules.fixed)
 
     def _measure(self) -> Solution:
         run = measure(self.assigner, self.centers, self.centers, self.n_iter, True)
@@ -147,35 +156,42 @@ class NeighborSearch:
                     self.near.regroup()
         return state.run.cost
 
-    def _round(self, passes: int, move: bool = False, evenness: float = 0) -> float:
-        """Return the share of the cost that the moves expect to gain."""
-        points, rules, neighbors, gain = self.points, self.rules, None, 0.0
+    def _round(
+        self, passes: int, move: bool = False, evenness: float = 0, least: float = np.inf
+    ) -> bool:
+        """Say whether moves could gain over `least` of the cost, and so left evenness aside."""
+        points, rules, neighbors, repairs = self.points, self.rules, None, False
         if (passes := min(passes, rules.max_iter - self.n_iter)) <= 0:
-            return gain
+            return repairs
         if self.near:
             count = _QUICK_NEIGHBOURS if rules.quick else _NEIGHBOURS
             count = min(count, self.k // 4, 4 * points.d + 8)
             neighbors = rules.space.nearest(points.holding(self.centers, None), self.centers, count)
             self.near.graph = neighbors[0]
         if move and self.may_move:
-            gain = self._move(neighbors, evenness if self._evens_out() else 0)
+            repairs = self._move(neighbors, evenness, least)
         self.assigner.relaxation = _RELAXATION
         short = rules.but(max_iter=max(passes - 1, 1))  # The loop starts with a pass of its own.
         self.centers = lloyd(self.assigner, self.centers, short)[1]
         self.assigner.relaxation = 1.0
         self._average()
         self.n_iter += passes
-        return gain
+        return repairs
 
-    def _move(self, neighbors: tuple[Labels, Floats] | None, evenness: float) -> float:
+    def _move(self, neighbors: tuple[Labels, Floats] | None, evenness: float, least: float) -> bool:
         """Gains and losses are scaled by the clusters' relative weights to the power `evenness`."""
         state, rules, k = self._measure(), self.rules, self.k
         weights = np.maximum(state.run.weights / state.run.weights.mean(), 1e-9)
         merges = moves.price_merges(self.points, rules, self.centers, state.run.weights, neighbors)
-        favour = weights**evenness
-        clusters = moves.ranked(-state.run.costs * favour)[: max(int(_SPLIT_SHARE * k), 8)]
+        promise = state.run.costs * (k / (self.cost or 1))
+        promise = np.maximum(promise, weights) if evenness else promise
+        clusters = moves.ranked(-promise)[: max(int(_SPLIT_SHARE * k), 8)]
         splits = moves.try_splits(self.points, state, clusters, rules, self.rng)
         losses, dearest = merges.losses, _DEAREST_MERGE * self.cost / k
+        margins = -np.sort(-splits.gains) - np.sort(losses)[: len(clusters)]
+        repairs = bool(np.maximum(margins, 0).sum() > least * self.cost)
+        evenness = 0 if repairs else evenness
+        favour = weights**evenness
         favoured = merges._replace(losses=losses * (weights + weights[merges.partners]) ** evenness)
         chosen = moves.pair_up(
             splits._replace(gains=splits.gains * favour[clusters]), favoured, np.ones((2, k)), 0
@@ -185,4 +201,4 @@ class NeighborSearch:
         if self.near:  # The freed centre is now beside the split one, and its rows need another.
             split, freed, kept = touched[::3], touched[1::3], touched[2::3]
             self.near.graph[split, 0], self.near.graph[freed, 0] = freed, kept
-        return float(sum(splits.gains[i] - losses[freed] for i, freed in chosen)) / (self.cost or 1)
+        return repairs

@@ -1,18 +1,19 @@
 """The rule that picks an assigner. It changes the speed, never the labels.
 
-The crossovers come from `python -m benchmarks sweep`.
+`thresholds` holds the crossovers, and `python -m benchmarks sweep` checks the rule as a whole.
 """
 
 from __future__ import annotations
 
 import numpy as np
 
+from ckmeans import thresholds
 from ckmeans._kernels.assign import direct, elkan, hamerly, kdtree_build, kdtree_filter
 from ckmeans._kernels.assign.base import Pass
 from ckmeans.assigners.base import Distance, MeanAssigner
 from ckmeans.assigners.elkan import ElkanAssigner
 from ckmeans.assigners.projected import ProjectedAssigner
-from ckmeans.assigners.scan import FEWEST_TO_GROUP, scanner
+from ckmeans.assigners.scan import scanner
 from ckmeans.points import Points
 
 ALGORITHMS = ("auto", "lloyd", "elkan", "tree")
@@ -31,7 +32,11 @@ def pick(
         kernel = direct.Direct(points.source, k)
     elif takes_tree(points, k, algorithm, reused):
         kernel = kdtree_filter.Filter(points.source, k, points.cache["tree"])
-    elif algorithm == "auto" and projection_pays(points, k, reused):
+    elif (
+        algorithm == "auto"
+        and projection_pays(points, k, reused)
+        and not (reused and _has_room_for_bounds(points, k))
+    ):
         return ProjectedAssigner(points, space, k)
     elif algorithm == "elkan" or _bounds_pay(points, k, reused):
         return ElkanAssigner(points, space, k, reused, algorithm != "lloyd")
@@ -46,18 +51,23 @@ def takes_tree(points: Points, k: int, algorithm: str, reused: bool) -> bool:
 
 
 def _is_tiny(n: int, d: int, k: int) -> bool:
-    return n < 12 or n * k * (d + 16) < 3000 or (d >= 64 and n * k < 200)
+    return n < 12 or n * k * (d + 16) < thresholds.DIRECT_VALUES or (d >= 64 and n * k < 200)
 
 
 def _tree_pays(points: Points, k: int, reused: bool) -> bool:
     """A tree needs enough levels, and enough centres, for the dimensions that the rows span."""
     if not reused:
-        return points.d <= 4 and points.n >= 20_000 and k >= 100 * points.d + 200
+        return (
+            points.d <= 4
+            and points.n >= 20_000
+            and k >= thresholds.ONE_PASS_TREE_K * (points.d + 2)
+        )
     if points.d > 16 or points.n < 1000 or k < 10:
         return False
 
     def pays(dimensions: float) -> bool:
-        return _depth(points.n, k) >= 1.4 * dimensions and bool(k >= 6 * 2 ** (dimensions / 1.6))
+        is_deep = _depth(points.n, k) >= 1.4 * dimensions
+        return is_deep and bool(k >= thresholds.TREE_K * 2 ** (dimensions / 1.6))
 
     return pays(points.d) or (pays(points.d / 2.5) and points.d > 3 and pays(_spanned(points)))
 
@@ -71,23 +81,28 @@ def _spanned(points: Points) -> float:
     return float(np.trace(covariance) ** 2 / max(np.square(covariance).sum(), 1.0))
 
 
-def projection_pays(points: Points, k: int, reused: bool) -> bool:
-    """It needs many centres. Over many passes, bounds win if most rows have room for them."""
-    if reused and points.n * elkan.bounds_size(k) < 2 * points.memory:
-        return False
-    return k >= 768 and k * points.d >= 32_768 and points.n >= 200
+def projection_pays(points: Points, k: int, has_labels: bool) -> bool:
+    """It needs many centres, and more if no last labels give it a distance to beat."""
+    fewest = thresholds.PROJECTED_K if has_labels else thresholds.ONE_PASS_PROJECTED_K
+    return k >= fewest and k * points.d >= 16_384 and points.n >= 200
+
+
+def _has_room_for_bounds(points: Points, k: int) -> bool:
+    return points.n * elkan.bounds_size(k) < 2 * points.memory
 
 
 def _bounds_pay(points: Points, k: int, reused: bool) -> bool:
     """Taking rows one at a time wins when each needs much arithmetic, or tiles do not fit."""
     n, d = points.n, points.d
     if not reused:
-        return d >= 256 or k * (d - 16) >= 20_000
-    if d >= 176:
+        return d >= 256 or k * (d - 16) >= thresholds.ONE_PASS_ELKAN_VALUES
+    if d >= thresholds.ELKAN_D:
         return k >= 24 or d >= 512 or (d >= 256 and n * d > 4e6) or n * d > points.memory
-    if n >= FEWEST_TO_GROUP and k * d < 200_000 and n * (2 * d + 8 + k / 4) <= points.memory:
+    if n >= thresholds.GROUPED_N and k * d < 200_000 and n * (2 * d + 8 + k / 4) <= points.memory:
         return False  # A scan can group its tiles.
-    return k * (d - 16) >= 5500 or (d >= 80 and k >= 24) or (d >= 48 and n * d > points.memory)
+    if k * (d - 16) >= thresholds.ELKAN_VALUES:
+        return True
+    return (d >= 80 and k >= 24) or (d >= 48 and n * d > points.memory)
 
 
 def _depth(n: int, k: int) -> int:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ckmeans import thresholds
 from ckmeans._kernels.assign import elkan
 from ckmeans.arrays import Array, Floats
 from ckmeans.assigners.base import Distance, MeanAssigner
@@ -45,7 +46,9 @@ class ElkanAssigner(MeanAssigner):
         self._few_moves = (
             points.n * (points.d / 400 if points.d < 160 else 2) if reused and bounded else -1
         )
-        self._codes = codes_of(points, k, reused, int8=points.d * (k + 64) >= 24_000)
+        self._codes = codes_of(
+            points, k, reused, int8=points.d * (k + 64) >= thresholds.INT8_VALUES
+        )
         super().__init__(points, space, k, elkan.Elkan(points.source, k, *self._codes))
 
     def assign(self, centers: Floats) -> int:

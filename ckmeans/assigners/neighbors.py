@@ -28,14 +28,12 @@ class NeighborAssigner(MeanAssigner):
     first column, the centre itself, is free to name one that has just moved close.
     """
 
-    graph: Labels
-
     def __init__(self, points: Points, space: Distance, k: int, labels: Labels) -> None:
         self._near = scan.NeighborScan(points.source, k, points.memory, takes_codes(points.d))
         self._near.adopt(labels)
         super().__init__(points, space, k, self._near)
         self._all: Pass | None = None
-        self.exact = False
+        self.exact, self.graph = False, np.arange(k, dtype=np.int32)[:, None]
         self.regroup()
 
     def regroup(self) -> None:
@@ -52,7 +50,7 @@ class NeighborAssigner(MeanAssigner):
             self._near.set_neighbors(self.graph)
         elif center_tree_pays(points, self.k, 1):
             return self._replace(rank_centers(points, centers, 1)[0][:, 0])
-        elif projection_pays(points, self.k, reused=False):
+        elif projection_pays(points, self.k, has_labels=True):
             self.kernel = self._all = self._all or projected_scan(points, centers, self.labels)
         else:
             once = pick(points, self.space, self.k, reused=False)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ckmeans import thresholds
 from ckmeans._kernels.assign import elkan, projected
 from ckmeans._kernels.assign.base import Pass
 from ckmeans._kernels.screen import axes as linear_algebra
@@ -15,9 +16,8 @@ from ckmeans.points import Points
 
 _PILOT_ROWS = 96
 _AXES_SAMPLE = 1024  # Centres.
-_AXES_COUNTS = (7, 15, 31, 47, 63, 95, 127, 191, 255, 383)  # The rest fills the last word.
+_AXES_COUNTS = (7, 15, 31, 47, 63, 95, 127, 191, 255)  # The rest fills the last word.
 _WIDEST_PROJECTED = 4096
-_FEWEST_PROJECTED = 20_000  # Rows. Fewer do not repay the search for axes.
 
 
 class Screen(NamedTuple):
@@ -59,8 +59,8 @@ def _choose(points: Points, centers: Floats, hints: Labels | None) -> Screen:
         kernel.run(points.pool, centers)
         p = 0 if screen.axes is None else len(screen.axes) + 1
         words = (p or d) / (4 if (screen.reduced_int8 if p else screen.int8) else 2)
-        product = 8 + d / (16 if screen.int8 else 8)
-        checks = kernel.compared * product + kernel.rechecks * (30 + d / 2)
+        product = 10 + d / (32 if screen.int8 else 16)
+        checks = kernel.compared * product + kernel.rechecks * (60 + d)
         return float((k * (words + 3) + p * d) / 32 + checks / _PILOT_ROWS)
 
     plain = Screen(None, elkan.HAS_INT8 and d >= 32, False)
@@ -70,20 +70,21 @@ def _choose(points: Points, centers: Floats, hints: Labels | None) -> Screen:
     if plain.int8 and least > 1.5 * k * (d / 4 + 3) / 32:
         wide = plain._replace(int8=False)
         least, plain = min((least, plain), (cycles(wide), wide))
-    if points.n < max(_FEWEST_PROJECTED, 4 * k) or not 32 <= d <= _WIDEST_PROJECTED:
+    if points.n * k < thresholds.AXES_PAIRS_PER_COLUMN * d or not 32 <= d <= _WIDEST_PROJECTED:
         return plain
-    counts = [p for p in _AXES_COUNTS if p < d / 2]
-    axes, best = _principal_axes(points, centers, counts[-1]), plain
+    counts = [p for p in _AXES_COUNTS if p < d / (2 if hints is None else 2.6)]
+    axes, best, last = _principal_axes(points, centers, counts[-1]), plain, np.inf
     # A trial costs most where axes are too few, so go down from the most until it stops paying.
     for p in reversed(counts):
-        screen = Screen(_mixed(axes[:p]), plain.int8, elkan.HAS_INT8)
-        cost = cycles(screen)
-        if screen.reduced_int8 and not plain.int8:
-            wide = screen._replace(reduced_int8=False)
-            cost, screen = min((cost, screen), (cycles(wide), wide), key=lambda pair: pair[0])
-        if cost >= least:
+        screens = [
+            Screen(_mixed(axes[:p]), plain.int8, int8) for int8 in {elkan.HAS_INT8, plain.int8}
+        ]
+        cost, screen = min(((cycles(each), each) for each in screens), key=lambda pair: pair[0])
+        if cost >= last:
             break
-        least, best = cost, screen
+        if cost < least:
+            least, best = cost, screen
+        last = cost
     return best
 
 

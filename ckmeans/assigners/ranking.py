@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ckmeans import thresholds
 from ckmeans._kernels.assign import elkan
 from ckmeans._kernels.distance import kdtree_top_k, top_k
 from ckmeans.arrays import Floats, Labels
@@ -14,14 +15,16 @@ _PILOT_ROWS = 48
 
 
 def center_tree_pays(points: Points, k: int, count: int) -> bool:
-    return points.d <= 8 and k >= (64 + 4 * count) << points.d and points.n >= 64
+    return (
+        points.d <= 8 and k >= (thresholds.CENTER_TREE_K + 4 * count) << points.d and points.n >= 64
+    )
 
 
 def shortlist_pays(points: Points, stored: object, count: int) -> bool:
     """Converting and encoding many centres takes longer than a few rows' products with them."""
     if not (type(stored) is np.ndarray and stored.ndim == 2 and stored.flags.carray):
         return False
-    is_few = points.n <= 128 and 4 * points.n * count <= len(stored)
+    is_few = points.n <= thresholds.SHORTLIST_N and 4 * points.n * count <= len(stored)
     return (
         is_few
         and stored.size >= 8192
@@ -35,7 +38,7 @@ def rank_centers(points: Points, centers: Floats, count: int) -> tuple[Labels, F
     pool, (k, d) = points.pool, centers.shape
     if center_tree_pays(points, k, count) and np.abs(centers).max() < LARGEST:
         return kdtree_top_k.nearest(pool, points.source, centers, count)
-    if k * (d + 40) * (points.n / (points.n + 100)) <= 2000:
+    if k * (d + 40) * (points.n / (points.n + 100)) <= thresholds.DIRECT_RANKING_VALUES:
         return top_k.nearest_directly(pool, points.source, centers, count)
     int8 = elkan.HAS_INT8 and d >= 48
     if int8 and points.n >= 20 * _PILOT_ROWS:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from math import inf
 
+from ckmeans import thresholds
 from ckmeans._kernels.assign import scan
 from ckmeans._kernels.assign.base import Pass
 from ckmeans._kernels.runtime import counting_sort
@@ -11,18 +12,16 @@ from ckmeans.arrays import Floats
 from ckmeans.assigners.base import Distance, MeanAssigner
 from ckmeans.points import Points
 
-FEWEST_TO_GROUP = 2000  # Rows.
-
 
 def takes_codes(d: int) -> bool:
-    return 10 <= d <= 10_000
+    return thresholds.INT16_TILES_D <= d <= 10_000
 
 
 def scanner(points: Points, space: Distance, k: int, reused: bool, bounded: bool) -> MeanAssigner:
     n, d = points.n, points.d
-    coded = takes_codes(d) and (reused or k >= 12)
+    coded = takes_codes(d) and (reused or k >= thresholds.ONE_PASS_INT16_TILES_K)
     kernel = scan.GroupedScan(points.source, k, points.memory if reused else 0, coded)
-    may_group = bounded and n >= FEWEST_TO_GROUP and k >= 8 + 250 / d  # Else it never pays back.
+    may_group = bounded and n >= thresholds.GROUPED_N and k >= thresholds.GROUPED_K + 250 / d
     if not (may_group or coded):
         return MeanAssigner(points, space, k, kernel)
     return ScanAssigner(points, space, k, kernel, 1.5 * k + 40 + 800 / d if may_group else inf)

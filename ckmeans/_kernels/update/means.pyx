@@ -33,6 +33,9 @@ cdef enum:  # The columns that follow a cluster's d sums.
     REMOVED  # The squared sizes of the terms taken away, whose rounding error stays behind.
     EXTRA
 
+cdef enum:
+    STRIPE_VALUES = 1 << 20  # In all stripes. Fresh memory is slow, and they are added up serially.
+
 
 cdef inline void add_dense(
     double* total, const double* x, Py_ssize_t d, double weight
@@ -140,7 +143,8 @@ cdef class ClusterSums(Job):
 
     cdef Py_ssize_t stripes_for(self, Py_ssize_t count) noexcept:
         cdef double work = count * (self.rows.width + 16)
-        return max(1, <Py_ssize_t>min(64.0, work / (8 * self.k * self.width + 12000)))
+        cdef double size = self.k * self.width
+        return max(1, <Py_ssize_t>min(64.0, work / (8 * size + 12000), STRIPE_VALUES / size))
 
     cdef int tally(self, ThreadPool pool, const Move* moves, Py_ssize_t count) except -1:
         cdef Py_ssize_t stripe, i, size = self.k * self.width
@@ -150,7 +154,9 @@ cdef class ClusterSums(Job):
             self.partial = <double*>allocate(
                 self.memory, self.stripes_for(self.rows.n) * (size + 8) * sizeof(double)
             )
-        self.shares = max(1, pool.size // self.stripes) if self.rows.d >= 64 else 1
+        self.shares = 1
+        if self.rows.d >= 64 or 8 * size > STRIPE_VALUES:
+            self.shares = (pool.size + self.stripes - 1) // self.stripes
         self.blocks = self.stripes * self.shares
         self.cycles = count * (self.rows.width + 16)
         pool.run(self)
@@ -217,7 +223,7 @@ cdef class ClusterSums(Job):
             sums = self.partial + stripe * (self.k * self.width + 8)
             for c in range(low, high):
                 memset(sums + c * self.width, 0, self.width * sizeof(double))
-        if self.moves or self.rows.starts or self.rows.d >= 64:
+        if self.moves or self.rows.starts or self.rows.d >= 64 or self.shares > 1:
             self.add_singly(sums, start, stop, low, high, <double*>scratch)
         else:
             self.add_batches(sums, start, stop, <double*>scratch)
@@ -253,12 +259,15 @@ cdef class ClusterSums(Job):
                 x += d
             start += count
 
+    cdef inline Move move_at(self, Py_ssize_t i) noexcept nogil:
+        return self.moves[i] if self.moves else Move(i, -1, self.labels[i])
+
     cdef void add_singly(
         self, double* sums, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t low, Py_ssize_t high,
         double* buffer,
     ) noexcept nogil:
         """Apply the moves, or add the rows, from `start` to `stop` for clusters `low` to `high`."""
-        cdef Py_ssize_t i, j, d = self.rows.d, ahead = rows_ahead(&self.rows)
+        cdef Py_ssize_t i, j, d = self.rows.d, ahead = rows_ahead(&self.rows) * self.shares
         cdef Move move
         cdef Entries row
         cdef const double* x = NULL
@@ -266,12 +275,10 @@ cdef class ClusterSums(Job):
         cdef double weight, sign
         cdef int32_t label
         for i in range(start, stop):
-            if self.moves:
-                move = self.moves[i]
-            else:
-                move.row, move.old, move.new = i, -1, self.labels[i]
-            if i + ahead < stop and (self.shares == 1 or d < 256):
-                prefetch_row(&self.rows, self.moves[i + ahead].row if self.moves else i + ahead)
+            move = self.move_at(min(i + ahead, stop - 1))
+            if low <= move.old < high or low <= move.new < high:
+                prefetch_row(&self.rows, move.row)
+            move = self.move_at(i)
             weight = weight_of(&self.rows, move.row)
             if not (weight > 0 and (low <= move.old < high or low <= move.new < high)):
                 continue
