@@ -19,7 +19,10 @@ from ckmeans.metrics import Space
 from ckmeans.points import Points
 
 STRATEGIES = ("best_gain", "biggest_inertia", "largest_cluster")
-_BATCH_VALUES = 1 << 22  # Rows that are split together should stay in the cache.
+_BATCH_VALUES, _BATCH_ROWS = (
+    1 << 22,
+    1 << 16,
+)  # Rows that are split together should stay in the cache.
 _WIDEST_COPIED = 32  # Narrower rows are quicker to copy once than to gather in every pass.
 
 
@@ -130,9 +133,10 @@ class _Splitter:
 
     def try_all(self, nodes: list[_Node]) -> None:
         batch, size = list[_Node](), 0
+        most = min(_BATCH_VALUES // self.points.d, _BATCH_ROWS)
         for node in nodes:
             if node.cost > 0 and node.size > 1:
-                if batch and (size + node.size) * (self.points.d + 8) > _BATCH_VALUES:
+                if batch and size + node.size > most:
                     self._try(batch)
                     batch, size = [], 0
                 batch.append(node)
@@ -148,7 +152,12 @@ class _Splitter:
         spans = [slice(node.start, node.start + node.size) for node in nodes]
         rows, gaps = (_joined(array, spans) for array in (self.order, self.gaps))
         part = points if nodes[0] is self.root else points.take(rows)
-        if self.is_batched and part.d <= _WIDEST_COPIED and part.n * part.d <= _BATCH_VALUES:
+        if (
+            self.is_batched
+            and part.d <= _WIDEST_COPIED
+            and part.index is not None
+            and part.n * part.d <= min(_BATCH_VALUES, points.memory // 8)
+        ):
             part = part.holding(part.read(), part.weights).changed(anchor=points.anchor)
         edges = np.cumsum([0, *(node.size for node in nodes)])
         centers = space.embed_centers(np.array([node.public for node in nodes]))

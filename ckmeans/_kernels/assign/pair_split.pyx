@@ -67,23 +67,17 @@ cdef inline double height_of(
     const double* x, const double* origin, const double* normal, Py_ssize_t d, double* square
 ) noexcept nogil:
     """Return (x - origin).normal, and write |x - origin|^2."""
-    cdef vd[2] heights, squares
-    cdef vd gap
+    cdef vd gap, heights = d_splat(0), squares = heights
     cdef double height = 0, total = 0
-    cdef Py_ssize_t j, at
+    cdef Py_ssize_t j, at = d // HALF * HALF
     cdef int v
-    if d >= 2 * HALF:
-        heights[0] = heights[1] = squares[0] = squares[1] = d_splat(0)
-        for j in range(d // (2 * HALF)):
-            for v in range(2):
-                at = (2 * j + v) * HALF
-                gap = d_sub(d_load(x + at), d_load(origin + at))
-                heights[v] = d_fma(gap, d_load(normal + at), heights[v])
-                squares[v] = d_fma(gap, gap, squares[v])
-        height = d_total(d_add(heights[0], heights[1]))
-        total = d_total(d_add(squares[0], squares[1]))
-    at = d // (2 * HALF) * 2 * HALF
-    for v in range(2 * HALF - 1):  # Unrolled, with none of a vector loop's set-up.
+    if d >= HALF:
+        for j in range(d // HALF):
+            gap = d_sub(d_load(x + j * HALF), d_load(origin + j * HALF))
+            heights = d_fma(gap, d_load(normal + j * HALF), heights)
+            squares = d_fma(gap, gap, squares)
+        height, total = d_total(heights), d_total(squares)
+    for v in range(HALF - 1):  # Unrolled, with none of a vector loop's set-up.
         if at + v == d:
             break
         height += (x[at + v] - origin[at + v]) * normal[at + v]
@@ -244,8 +238,9 @@ cdef class PairSplit(Pass):
         cdef Rows rows = self.rows
         cdef const double* origin = self.vectors + 4 * group * d
         cdef Py_ssize_t i, ahead = rows_ahead(&rows)
+        cdef bint in_order = self.fresh and not rows.index  # The processor fetches these itself.
         for i in range(count):
-            if (d > 8 or rows.index) and i + ahead < count:
+            if (d > 8 or rows.index) and i + ahead < count and not in_order:
                 prefetch_row(&rows, listed[i + ahead])
             heights[i] = height_of(
                 read_row(&rows, listed[i], buffer), origin, origin + d, d, squares + i
