@@ -74,3 +74,11 @@ def test_the_classic_example(data_dir):
     for seed in range(10):
         model = BisectingKMeans(3, random_state=seed).fit(rows)
         assert model.inertia_ == pytest.approx(106.7495, abs=1e-4)
+
+
+@pytest.mark.parametrize("n", [1500, 30_000])
+def test_the_batches_do_not_change_the_tree(n, monkeypatch):
+    rows = np.random.default_rng(0).normal(size=(n, 5))
+    together = BisectingKMeans(24, random_state=0).fit(rows)
+    monkeypatch.setattr("ckmeans.algorithms.bisect._BATCH_ROWS", 1)
+    assert_array_equal(BisectingKMeans(24, random_state=0).fit(rows).labels_, together.labels_)

@@ -19,10 +19,8 @@ from ckmeans.metrics import Space
 from ckmeans.points import Points
 
 STRATEGIES = ("best_gain", "biggest_inertia", "largest_cluster")
-_BATCH_VALUES, _BATCH_ROWS = (
-    1 << 22,
-    1 << 16,
-)  # Rows that are split together should stay in the cache.
+# Rows that are split together should stay in the cache.
+_BATCH_VALUES, _BATCH_ROWS = 1 << 22, 1 << 16
 _WIDEST_COPIED = 32  # Narrower rows are quicker to copy once than to gather in every pass.
 
 
@@ -121,7 +119,7 @@ class _Splitter:
     ) -> None:
         self.points, self.starts, self.rules, self.tol, self.rng = points, starts, rules, tol, rng
         self.is_batched = two_means.is_batched(points, starts, rules)
-        self.n_iter, self.converged = 1, True
+        self.n_iter, self.converged, self.uniform = 1, True, rng.random()
         space, center = rules.space, points.read([points.heaviest()])
         if space.has_means:
             public, center = rules.publish(space.project(points.stats().mean[None].copy(), center))
@@ -165,7 +163,9 @@ class _Splitter:
             variances = np.array([n.cost / n.weight for n in nodes]) / (space.cost_unit * part.d)
         else:
             variances = np.array([part.stats().variance])
-        groups = two_means.Groups(part, edges, centers, gaps, self.tol * variances)
+        keys = np.array([n.start * 2**0.5 + n.size * two_means.GOLDEN_RATIO for n in nodes])
+        uniforms = (self.uniform + keys) % 1
+        groups = two_means.Groups(part, edges, centers, gaps, self.tol * variances, uniforms)
         public, centers, labels, n_iter, converged = two_means.split(
             groups, self.starts, self.rules, self.rng
         )

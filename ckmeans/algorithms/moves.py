@@ -55,7 +55,7 @@ def try_splits(
         return Splits(clusters, np.stack([centers, centers], axis=1), np.zeros(count))
     part = points.take(rows * step + first if step > 1 else rows)
     gaps = space.gaps(part, centers, groups.take(rows))
-    halves, can_split = mirrored_pairs(part, space, centers, edges, gaps, rng)
+    halves, can_split = mirrored_pairs(part, space, centers, edges, gaps, rng.random(count))
     if not space.has_means:  # It has no quick 2-means, so the drawn row is the proposal.
         gains = run.costs[clusters] / 2
     else:

@@ -6,7 +6,6 @@ than a merge loses, and then makes a few passes in which rows try only their cen
 
 from __future__ import annotations
 
-
 import numpy as np
 
 from ckmeans import thresholds

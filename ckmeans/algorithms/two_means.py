@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from ckmeans.assigners.pairs import PairAssigner
 from ckmeans.metrics import Space
 from ckmeans.points import Points
 
+GOLDEN_RATIO = (1 + 5**0.5) / 2  # Its multiples spread evenly, modulo 1.
 _CORESET_ROWS, _CORESET_STARTS = 1000, 3
 _FEWEST_FOR_CORESET = 8 * _CORESET_ROWS
 
@@ -34,6 +36,7 @@ class Groups(NamedTuple):
     centers: Floats
     gaps: Floats  # Of each row to its group's centre.
     tolerances: Floats
+    uniforms: Floats  # All the chance in a group's default starts, so its batch changes nothing.
 
     def rows(self, group: int) -> Points:
         if len(self.centers) == 1:
@@ -57,13 +60,13 @@ def mirrored_pairs(
     centers: Floats,
     edges: Indices,
     gaps: Floats,
-    rng: np.random.Generator,
+    uniforms: Floats,
 ) -> tuple[Floats, Array]:
     """Cut each group through its centre, across the line to a row drawn by its gap.
 
     Also says which groups have such a row. The others get their centre twice.
     """
-    drawn = draws.draw_each(points.pool, gaps, points.weights, edges, rng.random(len(centers)))
+    drawn = draws.draw_each(points.pool, gaps, points.weights, edges, uniforms)
     pairs, can_split = centers.repeat(2, axis=0), drawn >= 0
     np.copyto(pairs[1::2], points.read(drawn * can_split), where=can_split[:, None])
     if space.has_means:
@@ -83,7 +86,7 @@ def split(groups: Groups, starts: Starts, rules: Rules, rng: np.random.Generator
     counts = np.where(is_large, starts.n_init or _CORESET_STARTS, starts.n_init or 1)
     if not is_large.any() and counts.max() == 1:
         return _converge(groups, _first_pairs(groups, starts, rules, rng), rules, batched)
-    trials = _repeated(groups, counts, is_large, rng)
+    trials = _repeated(groups, counts, is_large)
     rough = _converge(trials, _first_pairs(trials, starts, rules, rng), rules, batched)
     gaps = trials.points.weigh(rules.space.gaps(trials.points, rough.centers, rough.labels))
     costs = np.add.reduceat(gaps, trials.edges[:-1]).astype(np.float64)
@@ -94,30 +97,32 @@ def split(groups: Groups, starts: Starts, rules: Rules, rng: np.random.Generator
     return halves._replace(n_iter=max(halves.n_iter, 0 if is_large.all() else rough.n_iter))
 
 
-def _repeated(groups: Groups, counts: Indices, is_large: Array, rng: np.random.Generator) -> Groups:
+def _repeated(groups: Groups, counts: Indices, is_large: Array) -> Groups:
     """Return each group so many times, a large one as a coreset."""
     points, parts = groups.points, []
-    for start, stop, count, sampled in zip(
-        groups.edges[:-1].tolist(), groups.edges[1:].tolist(), counts, is_large, strict=True
-    ):
+    for g, (start, stop) in enumerate(itertools.pairwise(groups.edges.tolist())):
         weights = None if points.weights is None else points.weights[start:stop]
-        if sampled:
+        if is_large[g]:
+            rng = np.random.default_rng(int(groups.uniforms[g] * 2**53))
             gaps = groups.gaps[start:stop]
             mean = gaps.mean() if weights is None else (gaps * weights).sum() / weights.sum()
             rows, weights = draw_coreset(points.pool, gaps + mean, weights, _CORESET_ROWS, rng)
         else:
             rows = np.arange(stop - start)
-        parts += [(rows + start, np.ones(len(rows)) if weights is None else weights)] * count
+        parts += [(rows + start, np.ones(len(rows)) if weights is None else weights)] * counts[g]
     rows, weights = (np.concatenate(column) for column in zip(*parts, strict=True))
     edges = np.cumsum([0, *(len(part[0]) for part in parts)])
     centers, tolerances = groups.centers.repeat(counts, axis=0), groups.tolerances.repeat(counts)
-    return Groups(points.take(rows, weights), edges, centers, groups.gaps[rows], tolerances)
+    turns = np.arange(len(centers)) - (np.cumsum(counts) - counts).repeat(counts)
+    uniforms = (groups.uniforms.repeat(counts) + GOLDEN_RATIO * turns) % 1
+    sample = points.take(rows, weights)
+    return Groups(sample, edges, centers, groups.gaps[rows], tolerances, uniforms)
 
 
 def _first_pairs(groups: Groups, starts: Starts, rules: Rules, rng: np.random.Generator) -> Floats:
-    points, edges, centers, gaps, _ = groups
+    points, edges, centers, gaps, _, uniforms = groups
     if starts.seeder is None:
-        return mirrored_pairs(points, rules.space, centers, edges, gaps, rng)[0]
+        return mirrored_pairs(points, rules.space, centers, edges, gaps, uniforms)[0]
     return np.concatenate([starts.seeder(groups.rows(g), 2, rng) for g in range(len(centers))])
 
 
