@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from ckmeans.loading import load
     from ckmeans.segment.segmenter import Segmenter
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "BalancedKMeans",
     "BisectingKMeans",

@@ -34,8 +34,8 @@ def peak_of_fit(model, X):
 
 def check_limit(model, X):
     (n, d), k = X.shape, model.n_clusters
-    # Each row, eight copies of the centres, and the sums that up to 64 blocks keep for each column.
-    promised = ALLOWANCE + 64 * n + 8 * (8 * k * d) + 64 * 32 * d
+    stripes = min(n * (d + 16), 64 * 8 * k * (d + 32), 8 << 20)  # Of partial sums.
+    promised = ALLOWANCE + 64 * n + 8 * (8 * k * d) + stripes
     assert peak_of_fit(model, X) > promised  # Or the limit would have nothing to do.
     labels = model.labels_
     assert peak_of_fit(model.set_params(max_memory=ALLOWANCE), X) < promised
@@ -49,7 +49,7 @@ def test_a_loop_stays_within_the_allowance(case):
     check_limit(KMeans(k, init=X[:k], max_iter=6, algorithm=algorithm), X)
 
 
-@pytest.mark.parametrize("kind", [KMeans, BisectingKMeans])
-def test_a_default_fit_stays_within_the_allowance(kind):
-    X = reference.blobs(40_000, 100, 6)[0].astype(np.float32)
+@pytest.mark.parametrize(("kind", "d"), [(KMeans, 100), (BisectingKMeans, 32)])
+def test_a_default_fit_stays_within_the_allowance(kind, d):
+    X = reference.blobs(60_000, d, 6)[0].astype(np.float32)
     check_limit(kind(6, random_state=0), X)

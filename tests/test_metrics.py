@@ -84,12 +84,12 @@ def test_a_fit_is_a_fixed_point_of_its_own_metric(case, kind, options):
 
 @pytest.mark.parametrize("case", CASES)
 def test_refinement_mends_a_bad_start(case):
-    start = X[np.linalg.norm(X - X[0], axis=1).argsort()[:7]]
+    start = X[np.linalg.norm(X - X[4], axis=1).argsort()[:7]]
     plain, refined = (
         KMeans(7, init=start, metric=CASES[case][0], refine=refine, random_state=0).fit(X)
         for refine in (False, True)
     )
-    assert refined.inertia_ < plain.inertia_
+    assert refined.inertia_ < 0.8 * plain.inertia_
 
 
 def test_manhattan_follows_the_textbook_loop(isa):

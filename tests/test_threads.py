@@ -13,7 +13,15 @@ import reference
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from ckmeans import BisectingKMeans, KMeans, MiniBatchKMeans, threads
+from ckmeans import (
+    BalancedKMeans,
+    BisectingKMeans,
+    KMeans,
+    MiniBatchKMeans,
+    silhouette_samples,
+    threads,
+    thresholds,
+)
 from ckmeans._kernels.assign import direct
 from ckmeans._kernels.runtime import cpu, thread_pool
 from ckmeans.threads import Pool, cpu_quota, default_threads
@@ -69,6 +77,33 @@ def test_one_seed_gives_the_same_bits(kind, case, many_cpus, started):
     for other in others:
         for name in ("cluster_centers_", "labels_", "cluster_sse_", "n_iter_"):
             assert_array_equal(getattr(one, name), getattr(other, name))
+
+
+def many_centers(X, n_threads):
+    model = KMeans(520, quick=True, n_threads=n_threads, random_state=0).fit(X)
+    return model.cluster_centers_, model.labels_, *model.nearest(X, 3), model.predict(X[:100])
+
+
+def balanced(X, n_threads):
+    model = BalancedKMeans(6, n_threads=n_threads, random_state=0).fit(X)
+    return model.cluster_centers_, model.labels_, model.predict(X)
+
+
+def silhouettes(X, n_threads):
+    return [silhouette_samples(X[:3000], np.arange(3000) % 7)]
+
+
+@pytest.mark.parametrize("d", [3, 40])
+@pytest.mark.parametrize("job", [many_centers, balanced, silhouettes])
+def test_other_jobs_give_the_same_bits(job, d, many_cpus, started, monkeypatch):
+    monkeypatch.setattr(thresholds, "AXES_PAIRS_PER_COLUMN", 0)
+    X, results = reference.blobs(12_000, d, 12, spread=0.3)[0].astype(np.float32), []
+    for n_threads in (1, 64):
+        monkeypatch.setenv("OMP_NUM_THREADS", str(n_threads))
+        results.append(job(X, n_threads))
+    assert max(started) > 2
+    for one, other in zip(*results, strict=True):
+        assert_array_equal(one, other)
 
 
 def test_threads_start_as_the_work_repays_them(many_cpus):

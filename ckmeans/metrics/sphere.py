@@ -34,7 +34,7 @@ class CosineSpace(Space):
         squares = points.errors(np.zeros((1, points.d)))
         if not squares.max() < np.inf:
             points.reject()
-        faint = np.flatnonzero(squares < SMALLEST**2)
+        (faint,) = (squares < SMALLEST**2).nonzero()
         if len(faint):
             _check_zero(points, faint)
             squares[faint] = np.inf
@@ -54,7 +54,7 @@ class CosineSpace(Space):
             lengths = np.sqrt(np.einsum("ij,ij->i", centers, centers))
         else:  # Unused columns may have been left out, which must not change a bit.
             lengths = np.sqrt(statistics.squared_lengths(centers))
-        for center in np.flatnonzero(~((lengths > 0) & (lengths < np.inf)))[:1]:
+        for center in (~((lengths > 0) & (lengths < np.inf))).nonzero()[0][:1]:
             raise ValueError(f"centre {center} has no usable direction for the cosine metric")
         unit: Floats = centers / lengths[:, None]
         return unit
@@ -75,9 +75,9 @@ class CosineSpace(Space):
 def _zero_rows(points: Points) -> Array:
     if points.factors is None:  # A sample of rows that were embedded elsewhere.
         return np.empty(0, np.intp)
-    return np.flatnonzero(
-        (points.factors if points.index is None else points.factors[points.index]) == 0
-    )
+    factors = points.factors if points.index is None else points.factors[points.index]
+    rows: Array = (factors == 0).nonzero()[0]
+    return rows
 
 
 def _check_zero(points: Points, rows: Indices) -> None:

@@ -76,7 +76,8 @@ def as_centers(centers: Any, shape: tuple[int, int], name: str) -> Floats:
     if not np.isfinite(array).all():
         row, column = np.argwhere(~np.isfinite(array))[0]
         raise ValueError(f"{name} contains NaN or infinity at row {row}, column {column}")
-    return np.require(array, np.float64, ["C", "A"])
+    array = np.ascontiguousarray(array, np.float64)
+    return array if array.flags.aligned else array.copy()
 
 
 def _is_mapped(array: Any) -> bool:

@@ -30,6 +30,8 @@ def stack_vectors(X: Any, name: str = "X") -> Array | None:
     X is an Arrow, pandas, Polars or NumPy column, or a frame of just one. Numbers keep their type,
     and a null inside a vector becomes NaN. One chunk of Arrow or Polars memory is not copied.
     """
+    if type(X) is np.ndarray:
+        return _from_objects(X, name) if X.dtype == object else None
     column = _only_column(X)
     if is_instance(column, "polars", "Series"):
         return _from_polars(column, name)

@@ -64,7 +64,7 @@ cdef struct Plane:  # A row x has the height (x - origin).normal + offset.
 
 
 cdef inline double height_of(
-    const double* x, const double* origin, const double* normal, Py_ssize_t d, double* square
+    const double* x, const double* origin, const double* normal, Py_ssize_t d, double* squared
 ) noexcept nogil:
     """Return (x - origin).normal, and write |x - origin|^2."""
     cdef vd gap, heights = d_splat(0), squares = heights
@@ -82,7 +82,7 @@ cdef inline double height_of(
             break
         height += (x[at + v] - origin[at + v]) * normal[at + v]
         total += (x[at + v] - origin[at + v]) * (x[at + v] - origin[at + v])
-    square[0] = total
+    squared[0] = total
     return height
 
 

@@ -6,7 +6,6 @@ cimport numpy as cnp
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from ..assign.boundary cimport measure
 from ..rows.access cimport prefetch_bytes, read_row
 from ..rows.rows cimport Rows
 from ..rows.source cimport Source
