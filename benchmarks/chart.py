@@ -1,11 +1,13 @@
-"""Draws the headline ratios from the saved results: ``python -m benchmarks.chart``."""
+"""Draws the headline ratios, and time against SSE at large k: ``python -m benchmarks.chart``."""
 
 import argparse
+import math
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
 
 from benchmarks import results
+from benchmarks.race import OURS, SSE
 from benchmarks.sources import pypi_module
 
 PANELS = {
@@ -14,7 +16,7 @@ PANELS = {
     "predict": "predict",
     "default": "Default fit",
 }
-PICTURE = Path(__file__).parents[1] / "docs" / "images" / "ratios.png"
+PICTURES = Path(__file__).parents[1] / "docs" / "images"
 WIN, LOSS, INK = "#2a6fb0", "#c8553d", "#444444"
 
 
@@ -51,7 +53,7 @@ def draw_panel(axes: Any, title: str, ratios: dict[str, float]) -> None:
     axes.spines[["left", "right", "top"]].set_visible(False)
 
 
-def draw(folder: Path, picture: Path) -> None:
+def ratios_figure(folder: Path) -> Any:
     ratios = {title: saved_ratios(suite, folder) for suite, title in PANELS.items()}
     values = [value for panel in ratios.values() for value in panel.values()]
     figure = pypi_module("matplotlib.figure").Figure(figsize=(10, 3.9), layout="constrained")
@@ -64,21 +66,53 @@ def draw(folder: Path, picture: Path) -> None:
     panels[0].set_xlim(0.9 * min(1, *values), 2.5 * max(1, *values))
     panels[0].minorticks_off()
     panels[0].invert_yaxis()
-
-    machine = results.load("lloyd", folder)["environment"]
     figure.suptitle("Speed of ckmeans over the fastest peer in each case", fontweight="bold")
-    figure.supxlabel(
-        f"Logarithmic scale. {machine['cpus']} CPUs of {machine['processor']}.",
-        fontsize=9,
-        color=INK,
-    )
-    picture.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(picture, dpi=150)
+    return figure
+
+
+def large_k_figure(folder: Path) -> Any:
+    table = results.load("large_fit", folder)["cases"]
+    if not table:
+        raise SystemExit("Nothing is saved for large_fit. Run: python -m benchmarks large_fit")
+    figure = pypi_module("matplotlib.figure").Figure(figsize=(10, 6), layout="constrained")
+    panels = figure.subplots(math.ceil(len(table) / 3), 3, squeeze=False).ravel()
+    markers, legend = dict(zip(results.contenders(table), "os^vD", strict=False)), {}
+    for axes, (case, row) in zip(panels, table.items(), strict=False):
+        timed = {name: each for name, each in row.items() if "seconds" in each}
+        lowest = min(each["measures"][SSE] for each in timed.values())
+        for name, each in timed.items():
+            excess = 100 * (each["measures"][SSE] / lowest - 1)
+            color = WIN if results.is_ours(name) else INK
+            legend[f"{OURS} (quick)" if name == OURS else name] = axes.scatter(
+                each["seconds"], excess, 55, marker=markers[name], color=color, alpha=0.8
+            )
+        axes.set(xlabel="Seconds", ylabel="SSE above the lowest, %", xscale="log")
+        axes.xaxis.set_major_locator(pypi_module("matplotlib.ticker").LogLocator(subs=(1, 2, 5)))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.minorticks_off()
+        axes.margins(0.12)
+        axes.set_title(case, loc="left", fontsize=10)
+        axes.spines[["right", "top"]].set_visible(False)
+    figure.legend(legend.values(), legend, loc="outside right upper", frameon=False)
+    figure.suptitle("Centres and all labels: lower left is better", fontweight="bold")
+    return figure
+
+
+def draw(folder: Path, pictures: Path) -> None:
+    machine = results.load("lloyd", folder)["environment"]
+    pictures.mkdir(parents=True, exist_ok=True)
+    for name, figure in {
+        "ratios": ratios_figure(folder),
+        "large-k": large_k_figure(folder),
+    }.items():
+        note = f"Logarithmic x axis. {machine['cpus']} CPUs of {machine['processor']}."
+        figure.supxlabel(note, fontsize=9, color=INK)
+        figure.savefig(pictures / f"{name}.png", dpi=150)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks.chart", description=__doc__)
     parser.add_argument("--results", type=Path, default=results.FOLDER, metavar="FOLDER")
-    parser.add_argument("--output", type=Path, default=PICTURE, metavar="PNG")
+    parser.add_argument("--output", type=Path, default=PICTURES, metavar="FOLDER")
     arguments = parser.parse_args()
     draw(arguments.results, arguments.output)

@@ -91,7 +91,7 @@ class Runner:
         suite, selection = self._suite, self._selection
         row: Row = {}
         if selection.ours:
-            row[OURS] = self._time(case, OURS)
+            row = {name: self._time(case, name) for name in filter(is_ours, case.entries)}
             if suite.repeat_seconds and not suite.internal:
                 for isa in selection.isas:
                     row[forced_isa_column(isa)] = self._time(case, OURS, isa=isa)
