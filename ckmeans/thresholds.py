@@ -36,7 +36,7 @@ SHORTLIST_N = 128
 # For a row's few nearest: no screen up to this k x (d + 40), and a kd-tree over the centres from
 # this k / 2 ** d.
 DIRECT_RANKING_VALUES = 2000
-CENTER_TREE_K = 64
+CENTER_TREE_K = 256
 
 # Seeding screens its candidates from this count x (d + 12), in 8 bits from this d.
 SCREENED_SEEDING_VALUES = 450

@@ -51,7 +51,7 @@ SIDES: dict[str, tuple[Entry, list[tuple[int, int, int]]]] = {
     "AXES_PAIRS_PER_COLUMN": (CRAMPED, [(14_000, 96, 1024), (56_000, 96, 1024)]),
     "SHORTLIST_N": (PREDICT, [(2064, 128, 2000), (2256, 128, 2000)]),
     "DIRECT_RANKING_VALUES": (NEAREST, [(20_000, 24, 16), (20_000, 24, 64)]),
-    "CENTER_TREE_K": (NEAREST, [(50_000, 3, 320), (50_000, 3, 1280)]),
+    "CENTER_TREE_K": (NEAREST, [(50_000, 3, 1100), (50_000, 3, 4400)]),
     "SCREENED_SEEDING_VALUES": (seeding, [(50_000, 26, 64), (50_000, 138, 64)]),
     "INT8_SEEDING_D": (seeding, [(20_000, 100, 64), (20_000, 400, 64)]),
     "SCALABLE_K": (DEFAULT, [(60_000, 32, 256), (60_000, 32, 1024)]),
