@@ -295,3 +295,17 @@ def test_to_sklearn():
         KMeans(2, metric="cosine").fit(frame).to_sklearn()
     with pytest.warns(UserWarning, match="nearest centre"):
         BisectingKMeans(3).fit(frame).to_sklearn()
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf, 1e200])
+def test_one_row_is_labelled_or_refused_as_many_are(metric, bad):
+    centers = np.random.default_rng(0).normal(size=(600, 40))
+    model, row = KMeans.from_centers(centers, metric=metric), centers[[77]] * 1.01
+    assert model.predict(row).tolist() == [77]
+    assert model.predict(0 * row) == model.predict(np.zeros((500, 40)))[0]
+    with pytest.raises(ValueError, match="row 0, column 3"):
+        model.predict(np.where(np.arange(40) == 3, bad, row))
+    model.cluster_centers_[5, 0] = np.nan
+    with pytest.raises(ValueError, match="row 5"):
+        model.predict(row)

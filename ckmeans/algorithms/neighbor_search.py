@@ -26,6 +26,7 @@ _SPLIT_SHARE = 0.35  # Of the clusters, whose splits are priced in a round.
 _MOST_STAGES, _MOST_ROUNDS = 4, 5  # A stage is a full pass, and then rounds.
 _STAGE_GAIN, _ROUND_GAIN = 0.012, 0.003  # One that gains less of the cost is the last.
 _MOST_QUICK_ROUNDS = 16
+_LONG_EXACT_PASS_K = 8192  # From here, passes among neighbours cost little beside the exact one.
 # If moves could gain this share of the cost, the start has missed groups that lie well apart.
 _FIRST_REPAIR_GAIN, _REPAIR_GAIN = 0.15, 0.02
 _EVENING = 0.8  # A round must cut the imbalance to this share to be followed by another.
@@ -84,7 +85,7 @@ class NeighborSearch:
     def quickly(self) -> bool:
         """Make two rounds; more while moves gain much, or while they even out very uneven sizes."""
         # Few centres leave little to gain over other quick methods, and their passes cost little.
-        passes = 7 if self.k < thresholds.SCALABLE_K else 2
+        passes = 7 if self.k < thresholds.SCALABLE_K else 2 + (self.k >= _LONG_EXACT_PASS_K)
         self.progress.stage("searching", 2)
         self._round(passes)
         self.progress.step()

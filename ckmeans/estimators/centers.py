@@ -76,7 +76,9 @@ class CenterModel(NamedColumns, WeightRouting):
         if is_dask(X):
             labels: Labels = self._partitioned().predict(self, X)
             return labels
-        with self._query(X, count=self._labels_are_nearest) as query:
+        with self._query(X, count=self._labels_are_nearest, labels_only=True) as query:
+            if len(query.centers) == 0:
+                return query.numbered(np.zeros(query.points.n, np.int32))
             return query.numbered(self._labels(query.points, query.space, query.centers))
 
     def assign(self, X: Any) -> tuple[Labels, Floats]:
@@ -190,8 +192,14 @@ class CenterModel(NamedColumns, WeightRouting):
         return partitioned
 
     @contextlib.contextmanager
-    def _query(self, X: Any, sample_weight: Any = None, count: int = 0) -> Iterator[_Query]:
-        """Prepare new rows. With a `count`, only each row's so many nearest centres are needed."""
+    def _query(
+        self, X: Any, sample_weight: Any = None, count: int = 0, labels_only: bool = False
+    ) -> Iterator[_Query]:
+        """Prepare new rows. With a `count`, only each row's so many nearest centres are needed.
+
+        For `labels_only`, there are no centres to compare if a single cluster is left. Unusable
+        rows and centres are never ruled out, so they still reach their error.
+        """
         self._check_fitted()
         space, stored = space_for(self.metric), self.cluster_centers_
         with pool_for(self) as pool:
@@ -201,6 +209,9 @@ class CenterModel(NamedColumns, WeightRouting):
             rows = on_used_columns(given, len(stored), self._stored_centers())
             points = space.embed(rows)
             clusters = space.shortlist(points, stored, count) if count else None
+            if labels_only and clusters is not None and len(clusters) == 1 < len(stored):
+                yield _Query(given, points, space, stored[:0], clusters)
+                return
             try:
                 centers = _embedded(stored if clusters is None else stored[clusters], rows, space)
             except ValueError:

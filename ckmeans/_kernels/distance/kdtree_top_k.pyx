@@ -26,7 +26,7 @@ cnp.import_array()
 
 
 cdef extern from *:
-    const double BOX_ROUNDING "1e-12"  # For float64 rounding, relative to what is rounded.
+    const double SEARCH_ROUNDING "1e-12"  # For float64 rounding, relative to what is rounded.
 
 
 cdef struct Query:
@@ -63,9 +63,9 @@ cdef class Search(Job):
         cdef const float* box = self.tree.boxes + node * (2 * d + 1)
         cdef double gap, total = 0
         for j in range(d):
-            gap = fabs(query.shifted[j] - box[j]) * (1 - BOX_ROUNDING) - box[d + j] - MIN_LENGTH
+            gap = fabs(query.shifted[j] - box[j]) * (1 - SEARCH_ROUNDING) - box[d + j] - MIN_LENGTH
             total += gap * gap if gap > 0 else 0
-        total = total * (1 - BOX_ROUNDING) / self.frame.scale / self.frame.scale
+        total = total * (1 - SEARCH_ROUNDING) / self.frame.scale / self.frame.scale
         return total if total < INFINITY else 0
 
     cdef void visit(self, Query* query, Py_ssize_t node) noexcept nogil:
