@@ -21,7 +21,7 @@ def suites_named(word: str) -> list[str]:
 
 
 def parse_arguments() -> argparse.Namespace:
-    listing = "\n".join(f"  {name:18}{suite.title}" for name, suite in SUITES.items())
+    listing = "\n".join(f"  {name:28}{suite.title}" for name, suite in SUITES.items())
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks",
         description=__doc__,

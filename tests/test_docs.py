@@ -17,6 +17,8 @@ def examples(page):
 
 @pytest.mark.parametrize("name", [name for name, page in PAGES.items() if examples(page)])
 def test_examples_run_in_order(name, tmp_path):
+    if "faiss" in name:
+        pytest.importorskip("faiss")
     script = tmp_path / "example.py"
     script.write_text("\n".join(examples(PAGES[name])), encoding="utf-8")
     done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
