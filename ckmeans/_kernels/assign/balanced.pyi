@@ -1,7 +1,10 @@
+from typing_extensions import disjoint_base
+
 from ckmeans._kernels.assign.base import Pass
 from ckmeans._kernels.rows.source import Source
 from ckmeans.arrays import Floats, Labels
 
+@disjoint_base
 class Balanced(Pass):
     def __init__(
         self,
