@@ -183,7 +183,7 @@ cdef class ProjectedScan(Pass):
             if self.encoding:
                 self.encode_centers(&space, start, count)
             else:
-                self.encode_rows(&space, start, count)
+                self.encode_rows(&space, start, count, block.stop)
                 self.label_rows(&space, &self.logs[block.index])
             start += count
 
@@ -214,7 +214,7 @@ cdef class ProjectedScan(Pass):
             projection.middle = <float>(rests / count)
 
     cdef void encode_rows(
-        self, Workspace* space, Py_ssize_t start, Py_ssize_t count
+        self, Workspace* space, Py_ssize_t start, Py_ssize_t count, Py_ssize_t stop
     ) noexcept nogil:
         cdef Batch* reduced = &space.reduced
         cdef Py_ssize_t r, d = self.rows.d
@@ -222,7 +222,7 @@ cdef class ProjectedScan(Pass):
         cdef const double* x
         space.whole.count = 0
         for r in range(count):
-            if start + r + 2 < self.rows.n:
+            if start + r + 2 < stop:  # Later labels are another thread's.
                 prefetch_row(&self.rows, start + r + 2)
                 if not self.fresh:
                     prefetch_bytes(self.centers + self.label[start + r + 2] * d, min(8 * d, 4096))
