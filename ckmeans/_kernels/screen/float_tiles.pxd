@@ -193,20 +193,27 @@ cdef inline void compare_tile(
                 f_store(scores + c * TILE + v * LANES, total[c][v])
 
 
-cdef inline unsigned certify(
-    const TopTwo* top, const float* tile, Py_ssize_t d, int32_t* labels, Cutoff* cutoff
-) noexcept nogil:
-    """Write each lane's best centre, and return a bit for each ambiguous lane."""
-    cdef vf[2] length
+cdef inline void squared_lengths(const float* tile, Py_ssize_t d, vf* length) noexcept nogil:
+    """Write the squared lengths of a tile's rows, as two vectors."""
     cdef vf x
     cdef Py_ssize_t j
-    cdef unsigned sure = 0
     cdef int v
     length[0] = length[1] = f_splat(0)
     for j in range(d):
         for v in range(2):
             x = f_load(tile + j * TILE + v * LANES)
             length[v] = f_fma(x, x, length[v])
+
+
+cdef inline unsigned certify(
+    const TopTwo* top, const float* tile, Py_ssize_t d, int32_t* labels, Cutoff* cutoff
+) noexcept nogil:
+    """Write each lane's best centre, and return a bit for each ambiguous lane."""
+    cdef vf[2] length
+    cdef vf x
+    cdef unsigned sure = 0
+    cdef int v
+    squared_lengths(tile, d, length)
     for v in range(2):
         x = f_fma(length[v], f_splat(LENGTH_MARGIN), f_splat(UNDERFLOW_MARGIN))
         x = f_fma(top.best[v], f_splat(1 + relative_margin(d)), x)

@@ -33,7 +33,15 @@ from ..runtime.simd cimport (
     vf,
     vi,
 )
-from .float_tiles cimport MAX_TILE_COLUMNS, TILE, Cutoff, TopTwo, rank, start_top_two
+from .float_tiles cimport (
+    MAX_TILE_COLUMNS,
+    TILE,
+    Cutoff,
+    TopTwo,
+    rank,
+    squared_lengths,
+    start_top_two,
+)
 from .rounding cimport MAX_LENGTH, MIN_LENGTH, UNDERFLOW_MARGIN
 
 
@@ -93,11 +101,7 @@ cdef inline void encode_tile(const float* tile, Py_ssize_t d, int32_t* out) noex
     cdef vi word
     cdef const float* pair
     cdef int v
-    length[0] = length[1] = f_splat(0)
-    for j in range(d):
-        for v in range(2):
-            x = f_load(tile + j * TILE + v * LANES)
-            length[v] = f_fma(x, x, length[v])
+    squared_lengths(tile, d, length)
     for v in range(2):
         length[v] = f_sqrt(f_add(length[v], f_splat(UNDERFLOW_MARGIN)))
         inverse[v], total[v] = f_div(f_splat(CODE_LENGTH), length[v]), i_splat(0)
