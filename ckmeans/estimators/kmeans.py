@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from ckmeans.algorithms import flat
 from ckmeans.algorithms.plusplus import plusplus
 from ckmeans.arrays import Array, Indices
@@ -14,7 +12,7 @@ from ckmeans.estimators.centers import CenterModel
 from ckmeans.estimators.preparation import prepare
 from ckmeans.metrics import space_for
 from ckmeans.points import Points, as_centers, column_names, is_dask
-from ckmeans.points.convert import as_dense, check_shape
+from ckmeans.points.convert import as_dense, center_dtype, check_shape
 from ckmeans.threads import Pool
 
 
@@ -103,7 +101,7 @@ class KMeans(CenterModel):
         names = column_names(centers := space.arrange(centers))
         given = as_dense(centers, "centers")
         check_shape(given.shape, "centers")
-        dtype = np.float32 if given.dtype.kind == "f" and given.dtype.itemsize == 4 else np.float64
+        dtype = center_dtype(given.dtype)
         checked = as_centers(given, (len(given), given.shape[1]), "centers")
         space.embed(Points(checked, Pool(1), 0)).stats()
         space.embed_centers(checked)

@@ -55,10 +55,15 @@ def to_points(X: Any, sample_weight: Any, pool: Pool, max_memory: int | None) ->
         dtype, size = values.dtype, 0 if _is_mapped(values) else values.nbytes
     points = Points(values, pool, max(size, DEFAULT_MEMORY) if max_memory is None else max_memory)
     points.names = names
-    points.dtype = np.float32 if dtype.kind == "f" and dtype.itemsize == 4 else np.float64
+    points.dtype = center_dtype(dtype)
     if sample_weight is not None:
         points.weights, points.weight_unit = _as_weights(sample_weight, points.n)
     return points
+
+
+def center_dtype(dtype: np.dtype[Any]) -> type[np.floating[Any]]:
+    """Return the type of the centres that go with rows of this type."""
+    return np.float32 if dtype.kind == "f" and dtype.itemsize == 4 else np.float64
 
 
 def as_dense(centers: Any, name: str) -> Array:
