@@ -11,7 +11,7 @@ from ckmeans.algorithms.sizes import Sizes, amount, equal_sizes, given_sizes
 from ckmeans.arrays import Array, Floats, Indices, Labels
 from ckmeans.assigners.balanced import priced_labels
 from ckmeans.estimators import parameters
-from ckmeans.estimators.centers import CenterModel
+from ckmeans.estimators.centers import CenterModel, least_cost_rows
 from ckmeans.estimators.preparation import prepare
 from ckmeans.metrics import Space, space_for
 from ckmeans.points import Points, is_dask
@@ -133,10 +133,7 @@ class BalancedKMeans(CenterModel):
             with self._query(X) as query:
                 errors = query.space.costs(query.points, query.centers, labels)
             if np.allclose(np.bincount(labels, errors, k), self._error_sums_, rtol=1e-9, atol=0):
-                by_error, rows = np.argsort(errors, kind="stable"), np.full(k, -1, np.intp)
-                clusters, firsts = np.unique(labels[by_error], return_index=True)
-                rows[clusters] = by_error[firsts]
-                return rows
+                return least_cost_rows(labels, errors, k)
         return super().exemplars(X)
 
     def __sklearn_tags__(self) -> Any:

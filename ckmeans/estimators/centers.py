@@ -120,13 +120,7 @@ class CenterModel(NamedColumns, WeightRouting):
         labels, costs = self.assign(X)
         if is_dask(X):
             labels, costs = importlib.import_module("dask").compute(labels, costs)
-        least = np.full(len(self.cluster_centers_), np.inf)
-        np.minimum.at(least, labels, costs)
-        nearest = np.flatnonzero(costs == least[labels])
-        clusters, firsts = np.unique(labels[nearest], return_index=True)
-        rows = np.full(len(least), -1, np.intp)
-        rows[clusters] = nearest[firsts]
-        return rows
+        return least_cost_rows(labels, costs, len(self.cluster_centers_))
 
     def transform(self, X: Any) -> Any:
         """Return the distance from each row to each centre."""
@@ -243,6 +237,17 @@ class CenterModel(NamedColumns, WeightRouting):
                 "rows with weight than clusters",
                 ConvergenceWarning,
             )
+
+
+def least_cost_rows(labels: Labels, costs: Floats, k: int) -> Indices:
+    """Return for each cluster the first of its rows with the least cost, or -1 if it has none."""
+    least = np.full(k, np.inf)
+    np.minimum.at(least, labels, costs)
+    nearest = np.flatnonzero(costs == least[labels])
+    clusters, firsts = np.unique(labels[nearest], return_index=True)
+    rows = np.full(k, -1, np.intp)
+    rows[clusters] = nearest[firsts]
+    return rows
 
 
 def _embedded(stored: Any, rows: Points, space: Space) -> Floats:
