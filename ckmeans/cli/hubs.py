@@ -9,6 +9,7 @@ import numpy as np
 
 from ckmeans.arrays import Array, Floats, Labels
 from ckmeans.cli.fit_inputs import Rows
+from ckmeans.estimators.centers import least_cost_rows
 from ckmeans.metrics import space_for
 from ckmeans.points import to_points
 from ckmeans.threads import Pool
@@ -31,12 +32,10 @@ class Hub:
 
 def find_hubs(model: Any, rows: Rows, costs: Floats, fixed: Rows | None) -> list[Hub]:
     # Not `exemplars`, which would measure every row again.
-    by_error = np.argsort(costs, kind="stable")
-    clusters, firsts = np.unique(model.labels_[by_error], return_index=True)
-    central = dict(zip(clusters.tolist(), by_error[firsts].tolist(), strict=True))
+    central = least_cost_rows(model.labels_, costs, len(model.cluster_centers_))
     hubs = []
-    for cluster in range(len(model.cluster_centers_)):
-        row = central.get(cluster)
+    for cluster, found in enumerate(central.tolist()):
+        row = found if found >= 0 else None
         center = np.asarray(model.cluster_centers_[cluster], dtype=np.float64)
         if fixed is not None and cluster < len(fixed.points):
             nearby = f"near {rows.name(row)}" if row is not None and rows.name(row) else None
