@@ -23,21 +23,28 @@ cdef class Job:
 
 cdef struct Shared:  # What a pool shares with its threads. The last of them to leave frees it.
     void* job
-    int64_t waiting  # Blocks that no thread has taken.
-    int64_t unfinished
+    int64_t unfinished  # Blocks.
+    char[128] padding  # Idle threads keep reading what follows.
     int64_t closed
     int64_t caller_cpu
     int64_t references
     int size
     Worker* workers
+    char[128] end_padding
 
 
 cdef struct Worker:
+    # Its share of a job's blocks. It takes them from `first` up, and others from `stop` down.
+    int64_t waiting  # Those that no thread has taken.
+    int64_t first
+    int64_t stop
+    int sharers  # Workers that have a share.
     Shared* shared
     int64_t asleep
     PyThread_type_lock wakeup
     char* scratch
     Py_ssize_t scratch_size
+    char[128] padding
 
 
 cdef class ThreadPool:

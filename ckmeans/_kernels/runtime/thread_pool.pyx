@@ -2,6 +2,7 @@
 
 A pass can take as little as 20 microseconds, less than waking a thread. So a thread that waits
 spins for a moment before it sleeps, and a job never waits for a thread that holds no block.
+Each thread has the same share of the rows in every job, which then stay in its own cache.
 Workers run no Python: they start in microseconds, and cannot fail once they exist.
 """
 
@@ -47,6 +48,12 @@ cdef enum:
     YIELD_SPINS = 64  # Between an idle worker's looks at which processor it is on.
     CYCLES_PER_CLOSE_SPIN = 10000  # Waiting for threads to end adds about 1% to the work.
     SCRATCH_PADDING = 2048  # Lets a job take 32 pieces from its scratch space.
+
+
+cdef struct Tour:  # One thread's way through the shares of a job, starting with its own.
+    int visited  # Shares that have no blocks left.
+    int64_t done
+
 
 cdef object observer = None
 
@@ -107,28 +114,46 @@ cdef inline void wake(Worker* worker) noexcept nogil:
         PyThread_release_lock(worker.wakeup)
 
 
-cdef bint take_block(Worker* worker) noexcept nogil:
-    cdef Shared* shared = worker.shared
-    if shared_read(&shared.waiting) <= 0:
-        return False
-    cdef int64_t left = shared_add(&shared.waiting, -1)
-    if left <= 0:
-        return False
-    # Holding a block keeps `job` in place: the caller waits for `unfinished` to reach zero.
-    work_on(shared.job, (<Job>shared.job).blocks - left, worker)
-    if shared_add(&shared.unfinished, -1) == 1:
+cdef inline bint reserve(Worker* owner) noexcept nogil:
+    return shared_read(&owner.waiting) > 0 and shared_add(&owner.waiting, -1) > 0
+
+
+cdef bint take_block(Worker* worker, Tour* tour) noexcept nogil:
+    """Work on the next block of a worker's own share, or else on the last of another's.
+
+    Until `finish_tour` reports its blocks, the caller waits, so the job stays in place.
+    """
+    cdef Worker* workers = worker.shared.workers
+    cdef Worker* owner
+    if tour.visited == 0 and reserve(worker):
+        work_on(worker.shared.job, worker.first + tour.done, worker)
+        tour.done += 1
+        return True
+    tour.visited = max(tour.visited, 1)
+    while (tour.done or worker == workers) and tour.visited < worker.sharers:
+        owner = workers + (worker - workers + tour.visited) % worker.sharers
+        if reserve(owner):
+            work_on(worker.shared.job, shared_add(&owner.stop, -1) - 1, worker)
+            tour.done += 1
+            return True
+        tour.visited += 1
+    return False
+
+
+cdef inline void finish_tour(Shared* shared, int64_t done) noexcept nogil:
+    if shared_add(&shared.unfinished, -done) == done:
         wake(shared.workers)
-    return True
 
 
-cdef void await_blocks(Shared* shared) noexcept nogil:
-    """Drop the blocks that no thread has taken, and wait for the others.
+cdef void await_blocks(Shared* shared, Tour* tour) noexcept nogil:
+    """Drop any blocks that an interrupted caller has left, and wait for those that were taken.
 
     Sleeping frees this processor for a worker that lost its own in the middle of a block.
     """
-    cdef int64_t dropped = shared_swap(&shared.waiting, 0)
-    cdef int idle = 0
-    shared_add(&shared.unfinished, -max(dropped, 0))
+    cdef int index, idle = 0
+    for index in range(tour.visited, shared.workers.sharers):
+        tour.done += max(shared_swap(&shared.workers[index].waiting, 0), 0)
+    shared_add(&shared.unfinished, -tour.done)
     while shared_read(&shared.unfinished):
         idle += 1
         if idle < SPINS:
@@ -159,9 +184,14 @@ cdef void serve(void* argument) noexcept nogil:
     cdef Worker* worker = <Worker*>argument
     cdef Shared* shared = worker.shared
     cdef int idle = 0
+    cdef Tour tour
     while not shared_read(&shared.closed):
         idle += 1
-        if take_block(worker):
+        tour = Tour(0, 0)
+        while take_block(worker, &tour):
+            pass
+        if tour.done:
+            finish_tour(shared, tour.done)
             idle = 0
         elif idle < SPINS:
             cpu_relax()
@@ -171,7 +201,7 @@ cdef void serve(void* argument) noexcept nogil:
         else:
             idle = 0
             shared_swap(&worker.asleep, 1)
-            finish_sleep(worker, shared_read(&shared.waiting) > 0 or shared_read(&shared.closed))
+            finish_sleep(worker, shared_read(&worker.waiting) > 0 or shared_read(&shared.closed))
     release_shared(shared)
 
 
@@ -268,22 +298,29 @@ cdef class ThreadPool:
     cdef int share(self, Job job) except -1:
         cdef Shared* shared = self.shared
         cdef double since_look = 0
-        cdef int worker
+        cdef int index, sharers = <int>min(self.started, job.blocks)
+        cdef Worker* worker
+        cdef Tour tour = Tour(0, 0)
         shared.job = <void*>job
         with nogil:
-            shared_swap(&shared.caller_cpu, current_cpu())
+            if shared_read(&shared.caller_cpu) != current_cpu():
+                shared_swap(&shared.caller_cpu, current_cpu())
             shared_swap(&shared.unfinished, job.blocks)
-            shared_swap(&shared.waiting, job.blocks)
-            for worker in range(1, min(self.started, job.blocks)):
-                if shared_read(&shared.waiting) > 0:
-                    wake(&shared.workers[worker])
+            for index in range(sharers):
+                worker = &shared.workers[index]
+                worker.first = job.blocks * index // sharers
+                worker.stop = job.blocks * (index + 1) // sharers
+                worker.sharers = sharers
+                shared_swap(&worker.waiting, worker.stop - worker.first)
+            for index in range(1, sharers):
+                wake(&shared.workers[index])
             try:
-                while take_block(shared.workers):
+                while take_block(shared.workers, &tour):
                     since_look += job.cycles / job.blocks
                     if since_look > SIGNAL_CYCLES:
                         since_look = 0
                         with gil:
                             PyErr_CheckSignals()
             finally:
-                await_blocks(shared)
+                await_blocks(shared, &tour)
         return 0
