@@ -78,6 +78,12 @@ _OPPOSITES = {
 }
 
 _NUMBERED = re.compile(r"\(?(-?\d+)(?:\s*[-=:.)]\s*|\s+\(?)([^\W\d].*)|(.*\D)\((-?\d+)\)")
+# Answers that no order holds. Beside one of them, numbers only list the choices.
+_UNORDERED = re.compile(
+    r"(an?)?others?(\W.*)?|something else|white|black|asian|hispanic|latin[oax]|mixed|(fe)?male"
+    r"|(north|south)(\W?(east|west))?|(mid)?west|east|married|divorced|widowed"
+    r"|christian|catholic|protestant|muslim|jewish|hindu|buddhist|retired|student|unemployed"
+)
 
 
 def is_refusal(key: str) -> bool:
@@ -148,6 +154,8 @@ def _numbered(texts: dict[str, str]) -> dict[str, float]:
     for key, text in texts.items():
         if parts := _NUMBERED.fullmatch(text):
             places[key] = float(parts[1] or parts[4])
+    if any(_UNORDERED.fullmatch(part) for key in places for part in _alternatives(key)):
+        return {}
     if places:
         places |= {key: float(key) for key in texts if re.fullmatch(r"-?\d{1,3}", key)}
     # With only a space after it, a number may be an amount, as in "2 TB", unless they count up.

@@ -35,6 +35,10 @@ SCALES = [
 ]
 UNORDERED = [
     "North|South|East",
+    "1. White|2. Black or African American|3. Asian",
+    "1 - Car|2 - Bus|3 - Bike|4 - Other (please specify)",
+    "North-east (1)|Centre (2)|Islands (3)",
+    "1) Single|2) Married|3) Divorced / separated",
     "5 MB|1 GB|2 TB",
     "500m|5k|10k",
     "Under 6m|1-2y|3-5y",
