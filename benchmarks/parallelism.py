@@ -53,9 +53,9 @@ def record(run: Callable[[], object]) -> list[Step]:
     thread_pool = pypi_module("ckmeans._kernels.runtime.thread_pool", ".")
     steps: list[Step] = []
 
-    def note(job: object, block_seconds: list[float]) -> None:
+    def note(job: object, began: float, block_seconds: list[float]) -> None:
         nonlocal last
-        serial = time.perf_counter() - last - sum(block_seconds)
+        serial = began - last
         caller = sys._getframe(1).f_code
         name = f"{type(job).__name__} in {Path(caller.co_filename).stem}.{caller.co_name}"
         steps.append(Step(name, serial, block_seconds))

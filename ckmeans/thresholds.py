@@ -14,14 +14,16 @@ ONE_PASS_TREE_K = 100
 # Tiles of 16-bit codes, from this d; for one pass, from this k too.
 INT16_TILES_D = 10
 ONE_PASS_INT16_TILES_K = 12
-# Tiles sorted by label, from this n, and from this k plus 250 / d.
+# Tiles of 8-bit codes, from this d x (k + 8).
+INT8_TILES_VALUES = 12_000
+# Tiles sorted by label, from this n, and from this k plus 350 / d.
 GROUPED_N = 2000
 GROUPED_K = 8
 
-# Rows taken singly, with bounds: from this d, or else from this k x (d - 16); and for one pass.
-ELKAN_D = 176
+# Rows taken singly, with bounds: from this d, or half of it without AVX-512. If tiles cannot be
+# sorted, also from this k x (d - 16).
+ELKAN_D = 448
 ELKAN_VALUES = 5500
-ONE_PASS_ELKAN_VALUES = 20_000
 # Their codes have 8 bits from this d x (k + 64).
 INT8_VALUES = 24_000
 
@@ -38,8 +40,8 @@ SHORTLIST_N = 128
 DIRECT_RANKING_VALUES = 2000
 CENTER_TREE_K = 256
 
-# Seeding screens its candidates from this count x (d + 12), in 8 bits from this d.
-SCREENED_SEEDING_VALUES = 450
+# Seeding screens its candidates from this max(count, 8) x (d + 12), in 8 bits from this d.
+SCREENED_SEEDING_VALUES = 900
 INT8_SEEDING_D = 200
 
 # The scalable search, from this k, n x k and n / k together.

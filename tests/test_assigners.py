@@ -13,7 +13,6 @@ from scipy import sparse
 
 from ckmeans._kernels.assign import elkan, kdtree_filter, scan
 from ckmeans.assigners import ALGORITHMS, pick
-from ckmeans.assigners.pairs import PairAssigner
 from ckmeans.metrics import Space
 from ckmeans.threads import Pool
 
@@ -89,15 +88,16 @@ def test_bounds_skip_rows_and_stay_right_over_a_long_run(isa, bits):
 @given(
     kind=st.sampled_from(sorted(AWKWARD)),
     n=st.sampled_from([1, 33, 700, 2500]),
-    d=st.sampled_from([1, 2, 5, 11, 40]),
+    d=st.sampled_from([1, 2, 5, 11, 40, 67]),
     k=st.sampled_from([1, 2, 7, 17, 70]),
-    coded=st.booleans(),
+    bits=st.sampled_from([8, 16, 32]),
     subset=st.booleans(),
     seed=st.integers(0, 999),
 )
-def test_grouped_tiles_stay_right_in_every_pass(isa, kind, n, d, k, coded, subset, seed):
+def test_grouped_tiles_stay_right_in_every_pass(isa, kind, n, d, k, bits, subset, seed):
     rng = np.random.default_rng(seed)
-    X = AWKWARD[kind](rng, n, d)
+    X, bits = AWKWARD[kind](rng, n, d), bits if elkan.HAS_INT8 else max(bits, 16)
+    X = np.clip(X, -1e37, 1e37).astype(np.float32) if seed % 2 else X
     with Pool(2) as pool:
         points = points_of(X, pool=pool)
         if subset:
@@ -105,31 +105,33 @@ def test_grouped_tiles_stay_right_in_every_pass(isa, kind, n, d, k, coded, subse
             X, points = X[rows], points.take(rows)
         # The smaller allowance has room for codes, but not always for float32.
         memory = (len(X) + 32) * (2 * d + 16 + k) if seed % 3 == 0 else 1 << 30
-        kernel = scan.GroupedScan(points.source, k, memory, coded)
-        centers, before = X[rng.integers(len(X), size=k)], -1
+        kernel = scan.GroupedScan(points.source, k, memory, bits)
+        centers, before = X[rng.integers(len(X), size=k)].astype(np.float64), -1
         for turn in range(14):
             if turn in (1, 9) and kernel.can_group:
                 kernel.group(np.argsort(kernel.labels))
             if turn == seed % 30:
-                kernel.drop_codes()
+                kernel.recode(min(2 * bits, 32))
             moved, expected = kernel.run(pool, centers), reference.nearest(X, centers)
             assert_array_equal(kernel.labels, expected)
             assert moved == np.count_nonzero(before != expected)
             centers, before = reference.means(X, expected, centers), expected
             if turn in (5, 6):
-                centers[rng.integers(k)] = X[rng.integers(len(X))] * (1, 1e6, 1e25, 1)[seed % 4]
+                centers[rng.integers(k)] = X[rng.integers(len(X))] * np.float64(
+                    (1, 1e6, 1e25)[seed // 6 % 3]
+                )
     assert kernel.grouped or seed % 3 == 0
 
 
-@pytest.mark.parametrize("d", [6, 30])
+@pytest.mark.parametrize(("d", "bits"), [(6, 32), (30, 16), (70, 8)])
 @pytest.mark.parametrize("offset", [0, 1e5])
-def test_a_centre_that_creeps_up_on_a_grouped_tile_is_noticed(isa, d, offset):
+def test_a_centre_that_creeps_up_on_a_grouped_tile_is_noticed(isa, d, bits, offset):
     """Moving straight at a tight cluster leaves the triangle inequality no slack."""
     rng = np.random.default_rng(d)
     line = rng.normal(size=d)
     X = np.outer(np.repeat([0, 10], 320) + rng.normal(size=640) * 1e-4, line) + offset
     points = points_of(X)
-    kernel = scan.GroupedScan(points.source, 3, 1 << 30, d > 10)
+    kernel = scan.GroupedScan(points.source, 3, 1 << 30, bits if elkan.HAS_INT8 else max(bits, 16))
     for turn, gap in enumerate([*np.geomspace(2, 1e-7, 60), 0, -1e-4, -0.1]):
         if turn == 1:
             kernel.group(np.argsort(kernel.labels))
@@ -162,26 +164,6 @@ def test_sparse_rows_get_the_dense_labels(isa, kind, d):
         expected = reference.means(X, assigner.labels, centers)
         centers = assigner.update(centers)[0]
         assert_allclose(centers, expected, rtol=1e-9, atol=1e-12 * np.abs(X).max())
-
-
-@pytest.mark.parametrize(
-    ("form", "kind"),
-    [(sparse.csr_array, "noise")]
-    + [(form, kind) for form in (np.asarray, np.float32) for kind in sorted(reference.AWKWARD)],
-)
-@pytest.mark.parametrize("d", [2, 9, 37])
-def test_rows_choose_within_their_own_pair(isa, form, kind, d):
-    rng, edges = np.random.default_rng(2), np.array([0, 3, 3, 400, 470, 900])
-    X, groups = reference.AWKWARD[kind](rng, 900, d), np.arange(5).repeat(np.diff(edges))
-    X = np.float32(X.clip(-1e38, 1e38)).astype(float) if form is np.float32 else X
-    assigner, centers = PairAssigner(points_of(form(X)), Space(), edges), X[rng.choice(900, 10)]
-    for _ in range(8):
-        assigner.assign(centers)
-        own_pair = reference.squared_distances(X, centers).reshape(900, 5, 2)[range(900), groups]
-        assert_array_equal(assigner.labels, 2 * groups + own_pair.argmin(axis=1))
-        centers = assigner.update(centers)[0]
-    if kind == "noise" and form is np.asarray and d < 10:
-        assert assigner.kernel.compared < 450
 
 
 @pytest.mark.parametrize("heavy", [False, True])

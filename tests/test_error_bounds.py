@@ -43,12 +43,12 @@ def cases(d):
             yield [np.ascontiguousarray(part * size) for part in make(rng, d)]
 
 
-def check_tiles(X, centers, coded):
+def check_tiles(X, centers, bits):
     """Return how many pairs the screen discards."""
-    scores, bounds, limits, _ = brackets.of_tiles(points_of(X).source, centers, coded)
+    scores, bounds, limits, best = brackets.of_tiles(points_of(X).source, centers, bits)
     true = distances(X, centers)
     # The claims are about the centre with the best score, which may not be the nearest.
-    gaps = true - np.take_along_axis(true, scores.argmin(axis=1)[:, None], axis=1)
+    gaps = true - np.take_along_axis(true, best[:, None], axis=1)
     discarded = scores > limits[:, None]
     assert (gaps[discarded] > 0).all()
     assert (bounds[~discarded] == -np.inf).all()
@@ -56,15 +56,17 @@ def check_tiles(X, centers, coded):
     return discarded.sum()
 
 
-@pytest.mark.parametrize("coded", [False, True])
+@pytest.mark.parametrize("bits", [8, 16, 32])
 @pytest.mark.parametrize("d", [1, 2, 11, 300])
-def test_a_tile_discards_only_farther_centres_and_understates_the_gap(isa, coded, d):
+def test_a_tile_discards_only_farther_centres_and_understates_the_gap(isa, bits, d):
+    if bits == 8 and not elkan.HAS_INT8:
+        pytest.skip("no 8-bit dot product")
     discarded = [
-        check_tiles(X, centers, coded)
+        check_tiles(X, centers, bits)
         for X, centers in cases(d)
-        if not coded or np.linalg.norm(centers, axis=1).max() < 1e15
+        if bits == 32 or np.linalg.norm(centers, axis=1).max() < 9e14
     ]
-    assert sum(discarded) > 5000
+    assert sum(discarded) > (2500 if bits == 8 else 5000)
 
 
 def test_the_float32_margin_covers_sums_that_round_in_opposite_ways(isa):
@@ -73,7 +75,7 @@ def test_the_float32_margin_covers_sums_that_round_in_opposite_ways(isa):
     centers = np.sqrt(np.repeat([[0.999 * U], [1.001 * U]], d, axis=1))
     centers[:, 0] = 1 + 0.002 * d * U, 1
     X = np.zeros((1, d))
-    [scores], _, [limit], _ = brackets.of_tiles(points_of(X).source, centers, False)
+    [scores], _, [limit], _ = brackets.of_tiles(points_of(X).source, centers, 32)
     assert reference.nearest(X, centers) == [1]
     assert 0.95 < (scores[1] - scores[0]) / (limit - scores[0]) < 1
 
@@ -82,7 +84,7 @@ def test_the_float32_margin_covers_inputs_that_round_in_opposite_ways(isa):
     """Each value is halfway between two floats, and the row is halfway between the centres."""
     X = np.array([[1 + 2.0**-6 + U]])
     centers = X + np.array([[1], [-1]]) * (2.0**-7 + 2 * U)
-    [scores], _, [limit], _ = brackets.of_tiles(points_of(X).source, centers, False)
+    [scores], _, [limit], _ = brackets.of_tiles(points_of(X).source, centers, 32)
     assert reference.nearest(X, centers) == [0]
     assert 0.6 < (scores[0] - scores[1]) / (limit - scores[1]) < 1
 
@@ -94,17 +96,35 @@ def test_the_16_bit_reach_covers_codes_that_round_in_opposite_ways(isa):
     rows[2, :100] -= 1
     rows[:, -1] = np.sqrt(length**2 - (rows[:, :-1] ** 2).sum(axis=1))  # Each step is then 1.
     X, centers = rows[:1], rows[1:]
-    [scores], _, [limit], _ = brackets.of_tiles(points_of(X).source, centers, True)
+    [scores], _, [limit], _ = brackets.of_tiles(points_of(X).source, centers, 16)
     assert reference.nearest(X, centers) == [1]
     assert 0.75 < (scores[1] - scores[0]) / (limit - scores[0]) < 1
+
+
+@pytest.mark.parametrize("far", [0, 100])
+def test_the_8_bit_limit_covers_codes_that_round_in_opposite_ways(isa, far):
+    """Every rounding favours the first centre, whether the origin is between the centres or far."""
+    if not elkan.HAS_INT8:
+        pytest.skip("no 8-bit dot product")
+    d, peak = 1024, 90 if isa == "avx2" else 127
+    far = min(far, peak - 22)
+    rows = far + np.repeat([[0.49], [-20.49], [21.51]], d, axis=1)
+    rows[2, :50] -= 1
+    rows[:, -1] = peak  # Each step is then 1.
+    X, centers = rows[:1], rows[1:]
+    [scores], _, [limit], [best] = brackets.of_tiles(points_of(X).source, centers, 8)
+    assert (reference.nearest(X, centers), best) == ([1], 0)
+    plain = np.square(centers.round()).sum(axis=1) - 2 * centers.round() @ X[0].round()
+    margin = plain[1] - plain[0] + limit - scores[1]
+    assert 0.85 < (plain[1] - plain[0]) / margin < 1
 
 
 def test_rows_too_wide_for_those_bounds_are_neither_coded_nor_grouped(isa):
     X = np.random.default_rng(0).normal(size=(40, 4097))
     points = points_of(X)
-    kernel = scan.GroupedScan(points.source, 3, 1 << 30, True)
+    kernel = scan.GroupedScan(points.source, 3, 1 << 30, 16)
     kernel.run(points.pool, X[:3])
-    assert not kernel.coded and not kernel.can_group
+    assert kernel.bits == 32 and not kernel.can_group
     assert_array_equal(kernel.labels, reference.nearest(X, X[:3]))
 
 

@@ -8,6 +8,7 @@ from reference import AWKWARD, points_of
 from scipy import sparse
 
 from ckmeans._kernels.rows import deduplicate, statistics, unit_vectors
+from ckmeans._kernels.runtime import runs
 from ckmeans._kernels.seed import draws
 from ckmeans._kernels.update import hartigan, medians
 from ckmeans.algorithms.plusplus import _improvements
@@ -96,7 +97,7 @@ def test_distance_matrix_and_nearest_two(isa, pool, d, k, kind):
 
 
 @pytest.mark.parametrize("kind", sorted(AWKWARD))
-@pytest.mark.parametrize(("d", "count"), [(2, 3), (20, 70), (220, 5), (220, 40)])
+@pytest.mark.parametrize(("d", "count"), [(2, 3), (7, 11), (43, 9), (20, 70), (220, 5), (220, 40)])
 def test_offers_are_exactly_the_pairs_that_gain(isa, pool, kind, d, count):
     X = AWKWARD[kind](np.random.default_rng(4), 700, d)
     gaps = reference.squared_distances(X, X[-3:]).min(axis=1)
@@ -107,7 +108,8 @@ def test_offers_are_exactly_the_pairs_that_gain(isa, pool, kind, d, count):
     assert_array_equal(improvements["cost"], matrix[rows, candidates])
 
 
-def test_taking_offers_is_plain_greedy_choice():
+@pytest.mark.parametrize("wanted", [1, 8])
+def test_taking_offers_is_plain_greedy_choice(wanted):
     rng = np.random.default_rng(5)
     X, weights = rng.normal(size=(400, 2)), rng.random(400)
     gaps, matrix = (
@@ -115,11 +117,11 @@ def test_taking_offers_is_plain_greedy_choice():
         reference.squared_distances(X, X[:30]),
     )
     expected, lowered = [], gaps
-    for _ in range(8):
+    for _ in range(wanted):
         expected.append((weights @ np.minimum(matrix, lowered[:, None])).argmin())
         lowered = np.minimum(lowered, matrix[:, expected[-1]])
     improvements = _improvements(points_of(X), Space(), X[:30], gaps, 30)
-    assert draws.take_best(Pool(1), improvements, 30, 8, gaps, weights) == expected
+    assert draws.take_best(Pool(1), improvements, np.arange(30), wanted, gaps, weights) == expected
     assert_array_equal(gaps, lowered)
 
 
@@ -134,7 +136,9 @@ def test_draws_follow_the_running_sum():
     assert rows[-1] == np.flatnonzero(factors)[-1]
     assert len(draws.draw(Pool(1), values * 0, None, uniforms)[0]) == 0
     later = np.cumsum((values * factors)[300:])
-    each = draws.draw_each(Pool(1), values, factors, np.array([0, 300, 300, 1000]), np.full(3, 0.4))
+    each = draws.draw_each(
+        Pool(1), values, factors, np.array([[0, 300], [300, 300], [300, 1000]]), np.full(3, 0.4)
+    )
     assert each[1:].tolist() == [-1, 300 + later.searchsorted(0.4 * later[-1], "right")]
 
 
@@ -210,3 +214,17 @@ def test_wide_sparse_errors_survive_cancellation(isa, pool):
     )
     assert_allclose(points.errors(centers, labels), expected[np.arange(300), labels], rtol=1e-11)
     assert_allclose(Space().gap_matrix(points, centers), expected, rtol=1e-11)
+
+
+def test_runs_are_joined_and_stored_again(pool):
+    rng = np.random.default_rng(7)
+    rows, gaps = rng.permutation(90_000), rng.random(90_000)
+    starts, sizes = np.array([60_000, 5, 40_000, 100]), np.array([30_000, 90, 0, 20_001])
+    places = np.concatenate([np.arange(a, a + m) for a, m in zip(starts, sizes, strict=True)])
+    spans = runs.Runs(rows, gaps, starts, np.cumsum([0, *sizes]))
+    joined = spans.join(pool)
+    assert_array_equal(joined, [rows[places], gaps[places]])
+    order, expected = rng.permutation(len(places)), np.array([rows, gaps])
+    expected[:, places] = expected[:, places[order]]
+    spans.store(pool, *joined, order)
+    assert_array_equal([rows, gaps], expected)

@@ -138,7 +138,7 @@ def test_neighbor_scan_takes_the_nearest_of_a_runs_list(isa, case, d, memory):
     points, labels = points_of(X), rng.integers(12, size=300, dtype=np.int32)
     graph = rng.integers(k, size=(k, width), dtype=np.int32)
     order = counting_sort.group(points.pool, labels, k)[0]
-    kernel = scan.NeighborScan(points.source, k, memory, d > 10)
+    kernel = scan.NeighborScan(points.source, k, memory, 16 if d > 10 else 32)
     kernel.adopt(labels)
     kernel.group(order)
     kernel.set_neighbors(graph)

@@ -31,7 +31,8 @@ CASES = {
     "repeats": (60_000, 3, 9, lambda X: (X * 12).round(), {}),
     "scan": (20_000, 12, 7, np.float32, {}),
     "grouped_scan": (12_000, 24, 60, np.asarray, {}),
-    "bounds": (4000, 270, 30, np.float32, {}),
+    "byte_scan": (8000, 200, 60, np.float32, {}),
+    "bounds": (4000, 470, 30, np.float32, {}),
     "little_memory": (4000, 270, 30, np.float32, {"max_memory": 300_000}),
     "sparse": (6000, 600, 9, lambda X: sparse.csr_array(X * (X > 1.3)), {"metric": "cosine"}),
     "manhattan": (8000, 6, 5, np.asarray, {"metric": "manhattan"}),
@@ -149,7 +150,7 @@ def test_ctrl_c_stops_a_pass_part_way(many_cpus):
 def test_an_observer_sees_each_block_of_each_job():
     kernel, centers = direct_pass(5000, 8, 16)
     seen = []
-    thread_pool.observe(lambda job, seconds: seen.append((job, len(seconds))))
+    thread_pool.observe(lambda job, began, seconds: seen.append((job, len(seconds))))
     try:
         kernel.run(Pool(1), centers)
     finally:

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import dataclasses
 import heapq
+import itertools
+import math
+import operator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from ckmeans._kernels.runtime import counting_sort
+from ckmeans._kernels.runtime import counting_sort, runs
 from ckmeans.algorithms import two_means
 from ckmeans.algorithms.lloyd import lloyd
 from ckmeans.algorithms.problem import Rules
@@ -20,11 +23,11 @@ from ckmeans.points import Points
 
 STRATEGIES = ("best_gain", "biggest_inertia", "largest_cluster")
 # Rows that are split together should stay in the cache.
-_BATCH_VALUES, _BATCH_ROWS = 1 << 22, 1 << 16
+_BATCH_VALUES, _BATCH_ROWS = 1 << 22, 1 << 18
 _WIDEST_COPIED = 32  # Narrower rows are quicker to copy once than to gather in every pass.
 
 
-@dataclass
+@dataclass(slots=True)
 class _Node:
     start: int  # With `size`, its place in the order of the rows.
     size: int
@@ -69,8 +72,10 @@ def grow(
         if strategy == "largest_cluster":
             return -node.size
         # Until it is tried, a split's gain is bounded by the cluster's whole cost.
-        tried = node.halves if strategy == "best_gain" and node.halves else ()
-        return float(f"{sum(half.cost for half in tried) - node.cost:.9e}")  # Rounding ranks none.
+        gain = node.cost
+        if node.halves and strategy == "best_gain":
+            gain -= node.halves[0].cost + node.halves[1].cost
+        return math.fmod(gain, math.ulp(gain) * 2**22) - gain  # Rounding must rank none.
 
     queue = [(rank(nodes[0]), 0)]
     while len(nodes) < 2 * k - 1:
@@ -78,8 +83,8 @@ def grow(
         if node.halves is None:
             left = (2 * k - 1 - len(nodes)) // 2
             splitter.try_all(_likely(queue, nodes, left) if splitter.is_batched else [node])
-        if rank(node) != queue[0][0]:
-            heapq.heapreplace(queue, (rank(node), number))
+        if (ranked := rank(node)) != queue[0][0]:
+            heapq.heapreplace(queue, (ranked, number))
             continue
         heapq.heappop(queue)
         children[number] = len(nodes), len(nodes) + 1
@@ -102,13 +107,14 @@ def _likely(queue: list[tuple[float, int]], nodes: list[_Node], left: int) -> li
     Trying more than the first changes no rule of the tree. It only lets many share their passes.
     """
     untried, best = [], None
-    for rank, number in heapq.nsmallest(max(left // 2, 2), queue):
+    queue.sort()  # It is still a heap, and the next sort is quick.
+    for rank, number in queue[: max(left // 2, 2)]:
         node = nodes[number]
         if node.halves is None:
             untried.append(node)
         elif left > 2 and rank < (best := best or rank) / 4:
             untried += [half for half in node.halves if half.halves is None]
-    return sorted(untried, key=lambda node: node.start)
+    return sorted(untried, key=operator.attrgetter("start"))
 
 
 class _Splitter:
@@ -147,8 +153,11 @@ class _Splitter:
 
     def _try(self, nodes: list[_Node]) -> None:
         points, space = self.points, self.rules.space
-        spans = [slice(node.start, node.start + node.size) for node in nodes]
-        rows, gaps = (_joined(array, spans) for array in (self.order, self.gaps))
+        starts = np.array([node.start for node in nodes], np.intp)
+        sizes = np.array([node.size for node in nodes], np.intp)
+        edges = np.concatenate([[0], sizes.cumsum()])
+        spans = runs.Runs(self.order, self.gaps, starts, edges)
+        rows, gaps = spans.join(points.pool)
         part = points if nodes[0] is self.root else points.take(rows)
         if (
             self.is_batched
@@ -157,43 +166,25 @@ class _Splitter:
             and part.n * part.d <= min(_BATCH_VALUES, points.memory // 8)
         ):
             part = part.holding(part.read(), part.weights).changed(anchor=points.anchor)
-        edges = np.cumsum([0, *(node.size for node in nodes)])
         centers = space.embed_centers(np.array([node.public for node in nodes]))
         if space.has_means:
             variances = np.array([n.cost / n.weight for n in nodes]) / (space.cost_unit * part.d)
         else:
             variances = np.array([part.stats().variance])
-        keys = np.array([n.start * 2**0.5 + n.size * two_means.GOLDEN_RATIO for n in nodes])
-        uniforms = (self.uniform + keys) % 1
+        uniforms = (self.uniform + (starts * 2**0.5 + sizes * two_means.GOLDEN_RATIO)) % 1
         groups = two_means.Groups(part, edges, centers, gaps, self.tol * variances, uniforms)
         public, centers, labels, n_iter, converged = two_means.split(
             groups, self.starts, self.rules, self.rng
         )
         self.n_iter, self.converged = max(self.n_iter, n_iter), self.converged and converged
-        gaps = space.gaps(part, centers, labels)
-        order, edges = counting_sort.group(points.pool, labels, len(centers))
-        rows, gaps, sizes = rows.take(order), gaps.take(order), np.diff(edges)
-        ordered = points.take(rows)
-        costs = gaps if space.has_plain_means else space.to_costs(ordered, gaps.copy())
-        costs = _run_totals(ordered.weigh(costs), edges)
-        weights = 1.0 * sizes if ordered.weights is None else _run_totals(ordered.weights, edges)
-        places = edges.tolist()
-        fields = list(zip(sizes.tolist(), public, costs.tolist(), weights.tolist(), strict=True))
-        for g, (node, span) in enumerate(zip(nodes, spans, strict=True)):
-            own = slice(places[2 * g], places[2 * g + 2])
-            self.order[span], self.gaps[span] = rows[own], gaps[own]
-            left = _Node(node.start, *fields[2 * g])
-            node.halves = left, _Node(node.start + left.size, *fields[2 * g + 1])
-
-
-def _run_totals(values: Floats, edges: Indices) -> Floats:
-    totals, is_filled = np.zeros(len(edges) - 1), edges[:-1] < edges[1:]
-    totals[is_filled] = np.add.reduceat(values, edges[:-1][is_filled])
-    return totals
-
-
-def _joined(array: Array, spans: list[slice]) -> Array:
-    return array[spans[0]] if len(spans) == 1 else np.concatenate([array[span] for span in spans])
+        costs, weights, counts = space.cluster_costs(part, centers, labels, gaps).tolist()
+        spans.store(
+            points.pool, rows, gaps, counting_sort.group(points.pool, labels, len(costs))[0]
+        )
+        halves = map(_Node, itertools.repeat(0), map(int, counts), public, costs, weights)
+        for node, left, right in zip(nodes, halves, halves, strict=True):
+            left.start, right.start = node.start, node.start + left.size
+            node.halves = left, right
 
 
 def leaves_of(children: Indices, k: int) -> Indices:

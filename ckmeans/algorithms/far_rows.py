@@ -14,6 +14,7 @@ from ckmeans.assigners import LocalAssigner
 from ckmeans.points import Points
 
 _FEWEST_ROWS, _MOST_ROWS = 32, 192  # Of the worst served, which are compared with each other.
+_RUN = 256
 _MOST_VALUES = 1 << 21  # In the dense copies of those that may become centres.
 # The cluster that a group leaves gains too, by as much again if it is a like group.
 _UNDERESTIMATE = 2
@@ -48,7 +49,11 @@ def propose_far_rows(
     gaps = space.gaps(points, run.centers, state.labels)
     costs = points.weigh(gaps)
     count = min(max(math.isqrt(points.n * (1 + k // 32)), _FEWEST_ROWS), _MOST_ROWS)
-    rows = np.flatnonzero(costs > cheapest / (16 * count))  # Others could add little to a gain.
+    floor = cheapest / (16 * count)  # Other rows could add little to a gain.
+    if (runs := points.n // _RUN) > count:  # The worst are no better than so many runs' worst.
+        worst_of_runs = costs[: runs * _RUN].reshape(runs, _RUN).max(axis=1)
+        floor = max(floor, np.nextafter(np.partition(worst_of_runs, -count)[-count], 0))
+    rows = np.flatnonzero(costs > floor)
     if len(rows) > count:
         rows = np.sort(rows[np.argpartition(costs[rows], -count)[-count:]])
     if not _UNDERESTIMATE * costs[rows].sum() > cheapest + least * run.cost:

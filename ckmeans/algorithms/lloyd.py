@@ -23,10 +23,13 @@ def measure(
     return Run(public, centers, n_iter, converged, costs, weights, sizes, float(costs.sum()))
 
 
-def lloyd(assigner: Assigner, centers: Floats, rules: Rules) -> tuple[Array, Floats, int, bool]:
+def lloyd(
+    assigner: Assigner, centers: Floats, rules: Rules, watch: Callable[[], None] | None = None
+) -> tuple[Array, Floats, int, bool]:
     """Assign and update until no label changes, the centres barely move, or `max_iter` is reached.
 
     Returns the first fields of a Run. The assigner is left with the published centres' labels.
+    `watch` is called after each update, and may raise an exception to end the loop.
     """
     converged, n_iter, fixed = False, 0, rules.fixed
     centers, move = fixed.pin(centers), updater(assigner, fixed)
@@ -34,6 +37,8 @@ def lloyd(assigner: Assigner, centers: Floats, rules: Rules) -> tuple[Array, Flo
     while not converged and n_iter < rules.max_iter:
         n_iter += 1
         centers, n_empty, shift = move(centers)
+        if watch:
+            watch()
         rules.progress.iterate(n_iter, rules.max_iter, shift, rules.tolerance)
         refilled = n_empty > 0 and refill(assigner, centers, fixed)
         # A cluster stays empty only if each of the others holds copies of one row.

@@ -7,17 +7,20 @@ from typing import NamedTuple
 import numpy as np
 
 from ckmeans._kernels.runtime import counting_sort
-from ckmeans._kernels.update import hartigan, means
+from ckmeans._kernels.update import hartigan, means, pairing
 from ckmeans.algorithms.lloyd import lloyd
-from ckmeans.algorithms.problem import Rules, Solution
-from ckmeans.algorithms.two_means import mirrored_pairs
+from ckmeans.algorithms.problem import Fixed, Rules, Solution
+from ckmeans.algorithms.two_means import mirrored_pairs, spans_of
 from ckmeans.arrays import Array, Floats, Indices, Labels
 from ckmeans.assigners.pairs import PairAssigner
 from ckmeans.points import Points
 
+ranked = pairing.ranked
+
 _SPLIT_ITERATIONS = 2
 _MOST_SWEEPS = 50
-_ROWS_PER_TRIAL, FEWEST_TRIAL_ROWS = 64, 8000
+_ROWS_PER_TRIAL = 64
+_TRIAL_ROWS = 1500, 8000  # Between these, half the rows are enough, however few the clusters.
 
 
 class Splits(NamedTuple):
@@ -32,7 +35,7 @@ class Merges(NamedTuple):
     A fixed centre cannot be merged away, so its loss is infinite.
     """
 
-    partners: Indices
+    partners: Labels
     losses: Floats
 
 
@@ -46,7 +49,8 @@ def try_splits(
     space, run, count = rules.space, state.run, len(clusters)
     group_of = np.full(len(run.centers), count, np.int32)  # The last group is left alone.
     group_of[clusters] = np.arange(count)
-    step = max(1, points.n // max(_ROWS_PER_TRIAL * len(run.centers), FEWEST_TRIAL_ROWS))
+    plenty = min(max(points.n // 2, _TRIAL_ROWS[0]), _TRIAL_ROWS[1])
+    step = max(1, points.n // max(_ROWS_PER_TRIAL * len(run.centers), plenty))
     first = int(rng.integers(step)) if step > 1 else 0
     groups = group_of.take(state.labels[first::step])
     rows, edges = counting_sort.group(points.pool, groups, count + 1)
@@ -55,17 +59,19 @@ def try_splits(
         return Splits(clusters, np.stack([centers, centers], axis=1), np.zeros(count))
     part = points.take(rows * step + first if step > 1 else rows)
     gaps = space.gaps(part, centers, groups.take(rows))
-    halves, can_split = mirrored_pairs(part, space, centers, edges, gaps, rng.random(count))
+    halves, can_split = mirrored_pairs(
+        part, space, centers, spans_of(edges), gaps, rng.random(count)
+    )
     if not space.has_means:  # It has no quick 2-means, so the drawn row is the proposal.
         gains = run.costs[clusters] / 2
     else:
         assigner = PairAssigner(part, space, edges)
-        fixed = rules.fixed.among(clusters)
-        pinned = fixed._replace(clusters=2 * fixed.clusters)
+        if pinned := rules.fixed.among(clusters):
+            pinned = pinned._replace(clusters=2 * pinned.clusters)
         trial = rules.but(max_iter=_SPLIT_ITERATIONS, tolerance=0.0, fixed=pinned)
         halves = lloyd(assigner, halves, trial)[1]
         weights, apart = assigner.weights(), halves[::2] - halves[1::2]
-        joint = _joint(weights[1::2], weights[::2], fixed.free(count))
+        joint = _joint(weights[1::2], weights[::2], rules.fixed, clusters)
         gains = step * joint * (apart * apart).sum(axis=1)
     return Splits(clusters, halves.reshape(count, 2, -1), gains * can_split)
 
@@ -80,9 +86,9 @@ def price_merges(
     """Price each cluster's union with its neighbour by Ward's formula, which is exact for means."""
     nearest, gaps = neighbors or rules.space.nearest(points.holding(centers, None), centers, 2)
     partners = np.where(nearest[:, 0] == np.arange(len(centers)), nearest[:, 1], nearest[:, 0])
-    free = rules.fixed.free(len(centers))
-    losses = _joint(weights, weights[partners], free[partners]) * gaps[:, 1]
-    return Merges(partners, np.where(free, losses, np.inf))
+    losses = _joint(weights, weights.take(partners), rules.fixed, partners) * gaps[:, 1]
+    losses[rules.fixed.clusters] = np.inf
+    return Merges(partners, losses)
 
 
 def mergers(losses: Floats) -> Indices:
@@ -93,39 +99,11 @@ def mergers(losses: Floats) -> Indices:
 def pair_up(splits: Splits, merges: Merges, failures: Floats, count: int) -> list[tuple[int, int]]:
     """Return (position in `splits`, cluster to merge away) for moves that share no cluster.
 
-    If some gain more than they lose, these are all of those; otherwise the `count` likeliest.
     Clusters whose splits or merges (the two rows of `failures`) have failed rank lower.
     """
-    gains = splits.gains / failures[0, splits.clusters]
-    losses = merges.losses * failures[1]
-    partners, cheapest = merges.partners.tolist(), mergers(losses).tolist()
-    moves: list[tuple[int, int]] = []
-    used: set[int] = set()
-    sure, skipped = False, 0
-    for split in ranked(-gains).tolist():
-        cluster = int(splits.clusters[split])
-        if cluster in used or not gains[split] > 0:
-            continue
-        for place in range(skipped, len(cheapest)):
-            merge = cheapest[place]
-            if merge in used or partners[merge] in used:
-                skipped += place == skipped
-            elif cluster not in (merge, partners[merge]):
-                break
-        else:
-            continue
-        pays = bool(gains[split] > losses[merge])
-        sure = sure or (pays and not moves)
-        if not pays and (sure or len(moves) >= count):
-            break
-        moves.append((split, merge))
-        used.update((cluster, merge, partners[merge]))
-    return moves
-
-
-def ranked(values: Floats) -> Indices:
-    """Sort at float32 precision, so that rounding seldom orders two equal values."""
-    return (values.view(np.int64) & -(1 << 29)).view(np.float64).argsort(kind="stable")
+    gains, losses = splits.gains / failures[0].take(splits.clusters), merges.losses * failures[1]
+    moves = pairing.pair_up(splits.clusters, gains, mergers(losses), losses, merges.partners, count)
+    return [(split, freed) for split, freed in moves.tolist()]
 
 
 def apply(
@@ -135,9 +113,9 @@ def apply(
     old, weights = state.run.centers, state.run.weights
     centers, touched = old.copy(), []
     for split, freed in moves:
-        cluster = splits.clusters[split]
-        freed, kept = merge(centers, weights, rules, freed, merges.partners[freed])
-        centers[cluster], centers[freed] = splits.halves[split]
+        cluster = splits.clusters.item(split)
+        freed, kept = merge(centers, weights, rules, freed, merges.partners.item(freed))
+        centers[cluster], centers[freed] = splits.halves[split, 0], splits.halves[split, 1]
         touched += [cluster, freed, kept]
     return rules.fixed.pin(rules.space.project(centers, old)), touched
 
@@ -146,12 +124,7 @@ def merge(centers: Floats, weights: Floats, rules: Rules, freed: int, kept: int)
     """Move one of two centres to their union's, in place. Return the freed one, then that one."""
     if rules.fixed and kept in rules.fixed.clusters:
         return freed, kept
-    if weights[freed] > weights[kept]:
-        freed, kept = kept, freed
-    if rules.space.has_means and weights[freed] > 0:
-        share = weights[freed] / (weights[freed] + weights[kept])
-        centers[kept] += share * (centers[freed] - centers[kept])
-    return freed, kept
+    return pairing.merge(centers, weights, freed, kept, rules.space.has_means)
 
 
 def transfer_rows(points: Points, rules: Rules, state: Solution) -> Floats | None:
@@ -172,7 +145,10 @@ def transfer_rows(points: Points, rules: Rules, state: Solution) -> Floats | Non
     return centers if sweeps else None
 
 
-def _joint(a: Floats, b: Floats, is_b_free: Array) -> Floats:
+def _joint(a: Floats, b: Floats, fixed: Fixed, b_clusters: Array) -> Floats:
     """Return Ward's factor for two weights. A fixed centre acts as if infinitely heavy."""
-    joint: Floats = a * np.where(is_b_free, b / np.maximum(a + b, 1e-300), 1)
+    shares = b / np.maximum(a + b, 1e-300)
+    if fixed:
+        shares[np.isin(b_clusters, fixed.clusters)] = 1
+    joint: Floats = a * shares
     return joint

@@ -78,11 +78,8 @@ def _greedy(
         if not len(candidates):  # Every row with weight is a centre already.
             break
         improvements = _improvements(points, space, points.read(candidates), gaps, k)
-        taken = draws.take_best(
-            points.pool, improvements, len(candidates), wanted, gaps, points.weights
-        )
-        gaps[candidates[taken or [0]]] = 0  # A custom distance from a row to itself may not be.
-        chosen += candidates[taken or [0]].tolist()
+        taken = draws.take_best(points.pool, improvements, candidates, wanted, gaps, points.weights)
+        chosen += taken
         progress.step(len(taken))
     if len(chosen) < k:
         spare = np.flatnonzero(points.weigh(np.ones(points.n)))
@@ -94,7 +91,11 @@ def _improvements(points: Points, space: Space, candidates: Floats, gaps: Floats
     """List each pair of a row and a candidate that is nearer to it than its centre."""
     if space.has_means and not points.sparse:
         codes: tuple[bool, Array | None] = False, None
-        if len(candidates) * (points.d + 12) > thresholds.SCREENED_SEEDING_VALUES:
+        values = max(len(candidates), 8) * (points.d + 12)
+        if (
+            values > thresholds.SCREENED_SEEDING_VALUES
+            or points.d > candidate_search.WIDEST_UNSCREENED
+        ):
             codes = codes_of(points, k, int8=points.d >= thresholds.INT8_SEEDING_D)
         return candidate_search.find(points.pool, points.source, candidates, gaps, *codes)
     parts, step = [], max(_MOST_PAIRS // len(candidates), points.d)

@@ -13,6 +13,7 @@ from ckmeans.algorithms.far_rows import serve_far_rows
 from ckmeans.algorithms.lloyd import solve
 from ckmeans.algorithms.problem import Rules, Solution, improves
 from ckmeans.algorithms.sampling import coreset, search_size
+from ckmeans.algorithms.trials import try_centers
 from ckmeans.arrays import Floats
 from ckmeans.assigners import LocalAssigner
 from ckmeans.points import Points
@@ -20,9 +21,12 @@ from ckmeans.progress import Progress
 
 _NEIGHBOURS = 8
 _SMALL_CLUSTER = 100  # Rows, below which moving a single row can matter.
+_FEWEST_FOR_FAR_ROWS = 8000  # In fewer rows, swaps are likely to draw any that are far.
 _FEW_CLUSTERS = 4  # Up to here, random swaps find as much as priced moves, for less.
+_TINY_WORK = 25_000  # Of a pass. Below it, pricing costs more still, and twice as many are few.
 _ROUNDS_PER_TRIAL = 8
 _ROUND_PASSES = 5  # Proposing and measuring a round costs about as much as this many passes.
+_TOWARDS_ROW = 0.2
 _CLEAR_GAIN = 0.01  # A round that saves this share of the cost is not charged to the budget.
 
 _Proposal = tuple[Floats, list[int]]  # Centres, and the clusters that changed.
@@ -36,10 +40,14 @@ class Effort(NamedTuple):
     patience: float  # Failed single moves in a row, for each cluster.
     most_failures: int
     trial_iterations: int
+    hope: float  # See `try_centers`.
+    least_gain: float  # The share of the cost that a round must save.
     thorough: bool = False  # Search on all rows, and move single rows after every round.
 
 
-DEFAULT = Effort(share=0.5, floor=6e6, patience=2.5, most_failures=10, trial_iterations=7)
+DEFAULT = Effort(
+    share=0.7, floor=6e6, patience=3, most_failures=10, trial_iterations=9, hope=4, least_gain=3e-4
+)
 
 
 def pass_work(points: Points, k: int) -> float:
@@ -58,7 +66,7 @@ def refine(
         return start
     rules.progress.stage("refining")
     found = _search(assigner, start, rules, rng, effort)
-    if assigner.points.n <= moves.FEWEST_TRIAL_ROWS and not effort.thorough:  # It saw every row.
+    if assigner.points.n <= _FEWEST_FOR_FAR_ROWS and not effort.thorough:  # It saw every row.
         return found
     return serve_far_rows(assigner, found, rules)
 
@@ -110,11 +118,14 @@ class _Search:
         self.best = start
         self.count = max(1, self.k // 12)
         self.failures = np.ones((2, self.k))
-        self.misses = 0  # Rises with each failed single move, and falls back after a real gain.
+        self.misses = 0  # Rises with each failed single move, and falls back after a gain.
         self.work = 0.0
+        is_tiny = pass_work(self.points, self.k) < _TINY_WORK
+        self.only_swaps = self.k <= _FEW_CLUSTERS * (2 if is_tiny else 1)
 
     def spend(self, budget: float, progress: Progress) -> None:
-        limit = min(self.effort.patience * self.k, self.effort.most_failures)
+        most = self.effort.most_failures * (1.6 if self.only_swaps else 1)  # They cost less.
+        limit = min(self.effort.patience * self.k, most)
         while budget > 0 and self.misses < limit and self.best.run.cost > 0:
             current = self.best
             for centers, touched in self._propose():
@@ -126,15 +137,14 @@ class _Search:
     def _try(self, centers: Floats, touched: list[int]) -> float:
         """Keep a proposal if it lowers the cost, and return the work to charge for it."""
         before, self.work = self.best.run.cost, 0.0
-        trial = self._converge(centers, touched)
-        if improves(trial.run.cost, before):
-            self.best = Solution(trial.run, trial.labels.copy())
+        found, cost = self._converge(centers, touched, before * self.effort.least_gain)
+        if found and improves(cost, before):
+            self.best = Solution(found.run, found.labels.copy())
             self.failures[:, touched] = 1
-            if trial.run.cost < before * (1 - 1e-4) or self.effort.thorough:
-                self.misses = 0
-            return 0 if trial.run.cost < before * (1 - _CLEAR_GAIN) else self.work
+            self.misses = 0
+            return 0 if cost < before * (1 - _CLEAR_GAIN) else self.work
         if self.count == 1:  # A move that leads straight back suggests that there is no better.
-            self.misses += 1 if improves(before, trial.run.cost) else 2
+            self.misses += 1 if cost > before * (1 + self.effort.least_gain / 3 + 1e-10) else 2
         self.count = max(1, self.count // 2)
         return self.work
 
@@ -144,7 +154,7 @@ class _Search:
         merges = moves.price_merges(self.points, self.rules, run.centers, run.weights)
         swaps = self._swaps(merges)
         while True:
-            if self.k <= _FEW_CLUSTERS:
+            if self.only_swaps:
                 yield next(swaps)
                 continue
             clusters = moves.ranked(-run.costs / self.failures[0])[: max(4 * self.count, 8)]
@@ -168,40 +178,57 @@ class _Search:
         while True:
             rows = draws.draw(points.pool, gaps, points.weights, self.rng.random(self.k))[0]
             rows = rows if len(rows) else np.array([points.heaviest()])  # The gaps can underflow.
-            turns = moves.mergers(self.rng.standard_exponential(self.k) * merges.losses**0.5)
-            for row, freed in zip(rows[:8].tolist(), turns.tolist(), strict=False):
+            turns = moves.mergers(self.rng.standard_exponential(self.k) * merges.losses)
+            rows = rows[:8]
+            starts, owners = points.read(rows), labels[rows]
+            # A lone row attracts few others in many dimensions, so half start nearer their centre.
+            if self.rules.space.has_means:
+                own = run.centers[owners[1::2]]
+                starts[1::2] = self.rules.space.project(
+                    own + _TOWARDS_ROW * (starts[1::2] - own), own
+                )
+            for start, owner, freed in zip(starts, owners.tolist(), turns.tolist(), strict=False):
                 centers = run.centers.copy()
-                centers[freed] = points.read([row])
-                yield centers, [freed, labels[row], merges.partners[freed]]
+                centers[freed] = start
+                yield centers, [freed, owner, merges.partners[freed]]
 
-    def _converge(self, centers: Floats, touched: list[int]) -> Solution:
+    def _converge(
+        self, centers: Floats, touched: list[int], least_gain: float
+    ) -> tuple[Solution | None, float]:
         """Run the loop from moved centres, on just their neighbourhood if that is small."""
         run, points = self.best.run, self.points
         if 3 * _NEIGHBOURS * len(touched) > self.k or points.n < 2000:
-            return self._solve(self.assigner, centers, self.rules)
+            return self._solve(self.assigner, centers, self.rules, run.cost - least_gain)
         changed, is_near = points.holding(run.centers[touched], None), np.zeros(self.k, np.bool_)
         is_near[self.rules.space.nearest(changed, run.centers, _NEIGHBOURS + 1)[0]] = True
         is_near[touched] = True
         near, rows = np.flatnonzero(is_near), np.flatnonzero(is_near.take(self.best.labels))
-        rules = self.rules.but(fixed=self.rules.fixed.among(near))
-        local = self._solve(rules.assigner(points.take(rows), len(near)), centers[near], rules)
+        rules, before = self.rules.but(fixed=self.rules.fixed.among(near)), run.costs[near].sum()
+        assigner = rules.assigner(points.take(rows), len(near))
+        local, cost = self._solve(assigner, centers[near], rules, before - least_gain)
         self.work += points.n
+        if local is None:
+            return None, run.cost - before + cost
         # The other rows keep their centres, so this is the cost of a real clustering of all rows.
         columns = {}
         for name in ("centers", "costs", "weights", "sizes"):
             columns[name] = getattr(run, name).copy()
             columns[name][near] = getattr(local.run, name)
-        labels = self.best.labels.copy()
+        labels, cost = self.best.labels.copy(), float(columns["costs"].sum())
         labels[rows] = near[local.labels]
-        return Solution(run._replace(cost=float(columns["costs"].sum()), **columns), labels)
+        return Solution(run._replace(cost=cost, **columns), labels), cost
 
-    def _solve(self, assigner: LocalAssigner, centers: Floats, rules: Rules) -> Solution:
-        solution = Solution(solve(assigner, centers, rules), assigner.labels)
-        passes = solution.run.n_iter + _ROUND_PASSES
+    def _solve(
+        self, assigner: LocalAssigner, centers: Floats, rules: Rules, to_beat: float
+    ) -> tuple[Solution | None, float]:
+        run, cost, n_iter = try_centers(assigner, centers, rules, to_beat, self.effort.hope)
+        passes = n_iter + _ROUND_PASSES
         self.work += passes * pass_work(assigner.points, assigner.k)
+        if run is None:
+            return None, cost
         if self.effort.thorough:
             self.work += passes * (pass_work(assigner.points, assigner.k) + 20_000)
-            moved = moves.transfer_rows(assigner.points, rules, solution)
+            moved = moves.transfer_rows(assigner.points, rules, Solution(run, assigner.labels))
             if moved is not None:
-                solution = Solution(solve(assigner, moved, rules), assigner.labels)
-        return solution
+                run = solve(assigner, moved, rules)
+        return Solution(run, assigner.labels), run.cost

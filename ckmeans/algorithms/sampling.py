@@ -61,8 +61,10 @@ def _strata(size: int, rng: np.random.Generator) -> Floats:
 
 
 def _tally(ascending: Indices) -> tuple[Indices, Indices]:
-    starts = np.flatnonzero(np.diff(ascending, prepend=-1))
-    return ascending[starts], np.diff(starts, append=len(ascending))
+    is_edge = np.ones(len(ascending) + 1, np.bool_)
+    np.not_equal(ascending[1:], ascending[:-1], out=is_edge[1:-1])
+    (edges,) = is_edge.nonzero()
+    return ascending[edges[:-1]], edges[1:] - edges[:-1]
 
 
 def random_rows(points: Points, k: int, rng: np.random.Generator) -> Indices:

@@ -27,7 +27,7 @@ def silhouettes(points: Points, space: Space, labels: Array) -> Floats:
     order = np.argsort(labels, kind="stable")
     _, starts, clusters = np.unique(labels[order], return_index=True, return_inverse=True)
     rows, starts = points.take(order), np.append(starts, points.n)
-    if space.name == "cosine":
+    if space.spherical and not space.has_arcs:
         own, other = _cosine_means(rows, space, clusters.astype(np.int32), len(starts) - 1)
     elif space.is_compiled:
         own, other = _compiled_means(rows, space, clusters.astype(np.int32), starts)
@@ -76,7 +76,7 @@ def _compiled_means(
         pairs = _sparse_strip(rows.stored(), height)
     else:
         height = min(height, 32 * max(_STRIP_VALUES // (32 * rows.d), 1))
-        pairs = space._all_pairs(rows, np.empty((height, 0)))
+        pairs = space.all_pairs(rows, np.empty((height, 0)))
     job = MeanDistances(pairs, clusters, starts, weights, space.has_means, space.spherical)
     for start in range(0, rows.n, height):
         strip = np.arange(start, start + height).clip(0, rows.n - 1)

@@ -12,7 +12,14 @@ from ckmeans.assigners import LocalAssigner
 
 _RESTARTS = 8
 _EACH = Effort(
-    share=2, floor=6e8, patience=10, most_failures=200, trial_iterations=30, thorough=True
+    share=2,
+    floor=6e8,
+    patience=10,
+    most_failures=200,
+    trial_iterations=30,
+    hope=np.inf,
+    least_gain=0,
+    thorough=True,
 )
 _LAST = _EACH._replace(share=8, floor=6e9, patience=100, most_failures=3000)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -54,11 +53,16 @@ class Halves(NamedTuple):
     converged: bool
 
 
+def spans_of(edges: Indices) -> Indices:
+    """Return each group's first row, beside the row after its last."""
+    return edges.repeat(2)[1:-1].reshape(-1, 2)
+
+
 def mirrored_pairs(
     points: Points,
     space: Space,
     centers: Floats,
-    edges: Indices,
+    spans: Indices,
     gaps: Floats,
     uniforms: Floats,
 ) -> tuple[Floats, Array]:
@@ -66,7 +70,7 @@ def mirrored_pairs(
 
     Also says which groups have such a row. The others get their centre twice.
     """
-    drawn = draws.draw_each(points.pool, gaps, points.weights, edges, uniforms)
+    drawn = draws.draw_each(points.pool, gaps, points.weights, spans, uniforms)
     pairs, can_split = centers.repeat(2, axis=0), drawn >= 0
     np.copyto(pairs[1::2], points.read(drawn * can_split), where=can_split[:, None])
     if space.has_means:
@@ -84,46 +88,70 @@ def split(groups: Groups, starts: Starts, rules: Rules, rng: np.random.Generator
     sizes, batched = np.diff(groups.edges), is_batched(groups.points, starts, rules)
     is_large = (sizes >= _FEWEST_FOR_CORESET) & starts.on_coreset
     counts = np.where(is_large, starts.n_init or _CORESET_STARTS, starts.n_init or 1)
-    if not is_large.any() and counts.max() == 1:
+    is_tried = is_large | (counts > 1)
+    if not is_tried.any():
         return _converge(groups, _first_pairs(groups, starts, rules, rng), rules, batched)
-    trials = _repeated(groups, counts, is_large)
+    tried = np.flatnonzero(is_tried)
+    counts = counts[tried]
+    trials = _repeated(groups, tried, counts, is_large)
     rough = _converge(trials, _first_pairs(trials, starts, rules, rng), rules, batched)
-    gaps = trials.points.weigh(rules.space.gaps(trials.points, rough.centers, rough.labels))
-    costs = np.add.reduceat(gaps, trials.edges[:-1]).astype(np.float64)
+    costs = rules.space.cluster_costs(trials.points, rough.centers, rough.labels)[0]
+    costs = costs[::2] + costs[1::2]
     costs = (costs.view(np.int64) & -(1 << 20)).view(np.float64)  # Rounding must choose none.
-    best = np.lexsort((costs, np.arange(len(counts)).repeat(counts)))[np.cumsum(counts) - counts]
-    pairs = rough.centers.reshape(len(costs), 2, -1)[best].reshape(2 * len(best), -1)
-    halves = _converge(groups, pairs, rules, batched)
-    return halves._replace(n_iter=max(halves.n_iter, 0 if is_large.all() else rough.n_iter))
+    best = np.lexsort((costs, tried.repeat(counts)))[np.cumsum(counts) - counts]
+    pairs = np.empty((len(sizes), 2, groups.points.d))
+    if not is_tried.all():
+        pairs[~is_tried] = _first_pairs(groups, starts, rules, rng, ~is_tried).reshape(
+            -1, 2, pairs.shape[2]
+        )
+    pairs[tried] = rough.centers.reshape(len(costs), 2, -1)[best]
+    halves = _converge(groups, pairs.reshape(2 * len(sizes), -1), rules, batched)
+    return halves._replace(n_iter=max(halves.n_iter, 0 if is_large[tried].all() else rough.n_iter))
 
 
-def _repeated(groups: Groups, counts: Indices, is_large: Array) -> Groups:
-    """Return each group so many times, a large one as a coreset."""
+def _repeated(groups: Groups, chosen: Indices, counts: Indices, is_large: Array) -> Groups:
+    """Return each chosen group so many times, a large one as a coreset."""
     points, parts = groups.points, []
-    for g, (start, stop) in enumerate(itertools.pairwise(groups.edges.tolist())):
+    for g, count in zip(chosen.tolist(), counts.tolist(), strict=True):
+        start, stop = groups.edges[g : g + 2].tolist()
         weights = None if points.weights is None else points.weights[start:stop]
         if is_large[g]:
-            rng = np.random.default_rng(int(groups.uniforms[g] * 2**53))
-            gaps = groups.gaps[start:stop]
-            mean = gaps.mean() if weights is None else (gaps * weights).sum() / weights.sum()
-            rows, weights = draw_coreset(points.pool, gaps + mean, weights, _CORESET_ROWS, rng)
+            rows, weights = _coreset(points, groups.gaps[start:stop], weights, groups.uniforms[g])
         else:
             rows = np.arange(stop - start)
-        parts += [(rows + start, np.ones(len(rows)) if weights is None else weights)] * counts[g]
+        parts += [(rows + start, np.ones(len(rows)) if weights is None else weights)] * count
     rows, weights = (np.concatenate(column) for column in zip(*parts, strict=True))
     edges = np.cumsum([0, *(len(part[0]) for part in parts)])
-    centers, tolerances = groups.centers.repeat(counts, axis=0), groups.tolerances.repeat(counts)
-    turns = np.arange(len(centers)) - (np.cumsum(counts) - counts).repeat(counts)
-    uniforms = (groups.uniforms.repeat(counts) + GOLDEN_RATIO * turns) % 1
-    sample = points.take(rows, weights)
-    return Groups(sample, edges, centers, groups.gaps[rows], tolerances, uniforms)
+    copies = chosen.repeat(counts)
+    turns = np.arange(len(copies)) - (np.cumsum(counts) - counts).repeat(counts)
+    uniforms = (groups.uniforms[copies] + GOLDEN_RATIO * turns) % 1
+    sample, tolerances = points.take(rows, weights), groups.tolerances[copies]
+    return Groups(sample, edges, groups.centers[copies], groups.gaps[rows], tolerances, uniforms)
 
 
-def _first_pairs(groups: Groups, starts: Starts, rules: Rules, rng: np.random.Generator) -> Floats:
+def _coreset(
+    points: Points, gaps: Floats, weights: Floats | None, uniform: float
+) -> tuple[Indices, Floats]:
+    rng = np.random.default_rng(int(uniform * 2**53))
+    mean = gaps.mean() if weights is None else (gaps * weights).sum() / weights.sum()
+    return draw_coreset(points.pool, gaps + mean, weights, _CORESET_ROWS, rng)
+
+
+def _first_pairs(
+    groups: Groups,
+    starts: Starts,
+    rules: Rules,
+    rng: np.random.Generator,
+    wanted: Array | slice = slice(None),
+) -> Floats:
     points, edges, centers, gaps, _, uniforms = groups
     if starts.seeder is None:
-        return mirrored_pairs(points, rules.space, centers, edges, gaps, uniforms)[0]
-    return np.concatenate([starts.seeder(groups.rows(g), 2, rng) for g in range(len(centers))])
+        spans = spans_of(edges)[wanted]
+        return mirrored_pairs(points, rules.space, centers[wanted], spans, gaps, uniforms[wanted])[
+            0
+        ]
+    numbers = np.arange(len(centers))[wanted].tolist()
+    return np.concatenate([starts.seeder(groups.rows(g), 2, rng) for g in numbers])
 
 
 def _converge(groups: Groups, pairs: Floats, rules: Rules, batched: bool) -> Halves:

@@ -44,10 +44,11 @@ def priced_labels(points: Points, space: PricedDistance, centers: Floats, prices
 
 def seedable(points: Points) -> Points:
     """Take the weight from rows with no direction: they count in sizes, but cannot be centres."""
-    if points.factors is None or points.factors.all():
+    if not len(zero := points.zero_rows()):
         return points
-    factors = points.factors if points.index is None else points.factors[points.index]
-    return points.changed(weights=points.weigh(np.sign(factors)))
+    counts = np.ones(points.n)
+    counts[zero] = 0
+    return points.changed(weights=points.weigh(counts))
 
 
 class BalancedAssigner(MeanAssigner):

@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from ckmeans._kernels.assign.base import Pass
+from ckmeans._kernels.rows import statistics
 from ckmeans._kernels.update import means
 from ckmeans.arrays import Array, Floats, Indices, Labels
 from ckmeans.points import Points
@@ -85,6 +86,13 @@ class LocalAssigner(Assigner):
     def cluster_costs(self, centers: Floats) -> Floats:
         return self.space.cluster_costs(self.points, centers, self.labels)
 
+    def rough_gaps(self) -> float:
+        """Return the weighted sum of the gaps to the labels' own centres, to seven digits.
+
+        It is NaN where that would take a pass over the rows.
+        """
+        return np.nan
+
     def far_rows(self, centers: Floats, count: int) -> FarRows:
         points = self.points
         gaps = self.space.gaps(points, centers, self.labels)
@@ -125,15 +133,19 @@ class MeanAssigner(LocalAssigner):
         self.kernel, self.labels = kernel, kernel.labels
         self._totals: means.ClusterSums | None = None
         self._behind = False
+        self._whole: float | None = None  # The rows' SSE about the anchor.
 
     def assign(self, centers: Floats) -> int:
         if self._behind:  # The next pass overwrites the list of moves.
             self.totals()
-        moved = self.kernel.run(self.points.pool, centers)
+        moved = self._run(centers)
         if self.kernel.failed:
             self.points.reject()
         self._behind = moved > 0 and self._totals is not None
         return moved
+
+    def _run(self, centers: Floats) -> int:
+        return self.kernel.run(self.points.pool, centers)
 
     def totals(self) -> means.ClusterSums:
         points = self.points
@@ -150,3 +162,12 @@ class MeanAssigner(LocalAssigner):
 
     def weights(self) -> Floats:
         return self.totals().weights
+
+    def rough_gaps(self) -> float:
+        if self._whole is None:
+            points = self.points
+            origin = np.zeros(points.d) if points.anchor is None else points.anchor
+            totals = statistics.cluster_errors(points.pool, points.source, origin[None], None)
+            self._whole = float(totals[0, 0])
+        total = self._whole - self.totals().explained(self.space.spherical)
+        return total if total > 1e-7 * self._whole else np.nan  # Too few digits are left.

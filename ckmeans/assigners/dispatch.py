@@ -8,7 +8,7 @@ from __future__ import annotations
 import numpy as np
 
 from ckmeans import thresholds
-from ckmeans._kernels.assign import direct, elkan, hamerly, kdtree_build, kdtree_filter
+from ckmeans._kernels.assign import direct, elkan, hamerly, kdtree_build, kdtree_filter, scan
 from ckmeans._kernels.assign.base import Pass
 from ckmeans.assigners.base import Distance, MeanAssigner
 from ckmeans.assigners.elkan import ElkanAssigner
@@ -95,14 +95,12 @@ def _bounds_pay(points: Points, k: int, reused: bool) -> bool:
     """Taking rows one at a time wins when each needs much arithmetic, or tiles do not fit."""
     n, d = points.n, points.d
     if not reused:
-        return d >= 256 or k * (d - 16) >= thresholds.ONE_PASS_ELKAN_VALUES
-    if d >= thresholds.ELKAN_D:
-        return k >= 24 or d >= 512 or (d >= 256 and n * d > 4e6) or n * d > points.memory
-    if n >= thresholds.GROUPED_N and k * d < 200_000 and n * (2 * d + 8 + k / 4) <= points.memory:
-        return False  # A scan can group its tiles.
-    if k * (d - 16) >= thresholds.ELKAN_VALUES:
+        return d > scan.WIDEST_CODED or (d >= 256 and n < 16 * k)
+    if d * (1 if scan.TILE_ROWS == 32 else 2) >= thresholds.ELKAN_D and n * d >= 500_000:
         return True
-    return (d >= 80 and k >= 24) or (d >= 48 and n * d > points.memory)
+    if n >= thresholds.GROUPED_N and n * (2 * d + 12 + k / 4) <= points.memory:
+        return False  # A scan can group its tiles.
+    return k * (d - 16) >= thresholds.ELKAN_VALUES or (d >= 48 and n * d > points.memory)
 
 
 def _depth(n: int, k: int) -> int:

@@ -29,7 +29,9 @@ class NeighborAssigner(MeanAssigner):
     """
 
     def __init__(self, points: Points, space: Distance, k: int, labels: Labels) -> None:
-        self._near = scan.NeighborScan(points.source, k, points.memory, takes_codes(points.d))
+        self._near = scan.NeighborScan(
+            points.source, k, points.memory, 16 if takes_codes(points.d) else 32
+        )
         self._near.adopt(labels)
         super().__init__(points, space, k, self._near)
         self._all: Pass | None = None
@@ -46,7 +48,7 @@ class NeighborAssigner(MeanAssigner):
         points, self.kernel = self.points, self._near
         if not self.exact:
             if 3 * self._near.rescans > points.n:  # The codes are too coarse for these rows.
-                self._near.drop_codes()
+                self._near.recode(32)
             self._near.set_neighbors(self.graph)
         elif center_tree_pays(points, self.k, 1):
             return self._replace(rank_centers(points, centers, 1)[0][:, 0])

@@ -6,11 +6,11 @@ import numpy as np
 
 from ckmeans._kernels.assign import pair_split
 from ckmeans.arrays import Floats, Indices
-from ckmeans.assigners.base import Distance, MeanAssigner
+from ckmeans.assigners.base import Distance, LocalAssigner
 from ckmeans.points import Points
 
 
-class PairAssigner(MeanAssigner):
+class PairAssigner(LocalAssigner):
     """Gives rows edges[g] to edges[g + 1] the nearer of centres 2g and 2g + 1.
 
     A group whose squared shift is within its own tolerance rests until all have, or until the last
@@ -27,25 +27,37 @@ class PairAssigner(MeanAssigner):
     ) -> None:
         self._resting = np.zeros(len(edges) - 1, np.int32)
         self._tolerances, self._updates_left, self._any_rests = tolerances, max_iter, False
-        kernel = pair_split.PairSplit(points.source, edges, self._resting)
-        super().__init__(points, space, 2 * len(self._resting), kernel)
+        super().__init__(points, space, 2 * len(self._resting))
+        self.kernel = pair_split.PairSplit(
+            points.source, edges, self._resting, points.anchor, space.spherical
+        )
+        self.labels = self.kernel.labels
 
     def assign(self, centers: Floats) -> int:
-        return super().assign(centers) or self._any_rests  # Those labels may be out of date.
+        moved = self.kernel.run(self.points.pool, centers)
+        if self.kernel.failed:
+            self.points.reject()
+        return moved or self._any_rests  # Those labels may be out of date.
 
     def update(self, centers: Floats) -> tuple[Floats, int, float]:
-        centers, _, shift = super().update(centers)
-        if self._tolerances is not None:
-            shifts = self.totals().shifts
-            self._resting[:] = shifts[::2] + shifts[1::2] <= self._tolerances
-            self._updates_left -= 1
-            n_resting = np.count_nonzero(self._resting)
-            if n_resting == len(self._resting):
-                shift = 0.0
-            self._any_rests = bool(n_resting and shift and self._updates_left)
-            if not self._any_rests:
-                self._resting[:] = 0
-        return centers, 0, shift
+        """Return an array that the next update but one overwrites.
+
+        With tolerances of their own, the groups' shift counts as zero or else as infinite.
+        """
+        shifts = self.kernel.shifts
+        if self._tolerances is None:
+            return self.kernel.means(), 0, shifts.sum()
+        self._resting[:] = is_resting = shifts <= self._tolerances
+        self._updates_left -= 1
+        n_resting = np.count_nonzero(is_resting)
+        is_moving = n_resting < len(shifts)
+        self._any_rests = bool(n_resting and is_moving and self._updates_left)
+        if n_resting and not self._any_rests:
+            self._resting[:] = 0
+        return self.kernel.means(), 0, np.inf if is_moving else 0.0
+
+    def weights(self) -> Floats:
+        return self.kernel.weights
 
     def count_empty(self, fixed: Indices) -> int:
         return 0

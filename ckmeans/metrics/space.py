@@ -91,11 +91,19 @@ class Space:
         """Turn one gap of each row, or several, into costs, in place."""
         return gaps
 
-    def cluster_costs(self, points: Points, centers: Floats, labels: Labels) -> Floats:
-        """Return three rows: each cluster's weighted cost, its weight and its number of rows."""
+    def cluster_costs(
+        self, points: Points, centers: Floats, labels: Labels, gaps: Floats | None = None
+    ) -> Floats:
+        """Return three rows: each cluster's weighted cost, its weight and its number of rows.
+
+        It also fills any array of `gaps`.
+        """
         if self.has_plain_means:
-            return statistics.cluster_errors(points.pool, points.source, centers, labels)
-        columns = points.weigh(self.costs(points, centers, labels)), points.weights, None
+            return statistics.cluster_errors(points.pool, points.source, centers, labels, gaps)
+        found = self.gaps(points, centers, labels)
+        if gaps is not None:
+            gaps[:] = found
+        columns = points.weigh(self.to_costs(points, found)), points.weights, None
         return np.array([np.bincount(labels, column, len(centers)) for column in columns], float)
 
     def gap_matrix(self, points: Points, centers: Floats) -> Floats:
@@ -110,7 +118,7 @@ class Space:
         if self.has_means and not points.sparse:
             labels, gaps = rank_centers(points, centers, count)
         else:
-            pairs = self._all_pairs(points, centers)
+            pairs = self.all_pairs(points, centers)
             labels, gaps = dense_pairs.nearest(points.pool, pairs, centers, count)
         if labels[:, -1].min() < 0:
             points.reject()
@@ -126,12 +134,12 @@ class Space:
         return shortlist.shortlist(points.pool, points.read(), stored, count, self.spherical)
 
     def _fill(self, points: Points, centers: Floats, root: bool, out: Array) -> Array:
-        pairs = self._all_pairs(points, centers)
+        pairs = self.all_pairs(points, centers)
         if not dense_pairs.matrix(points.pool, pairs, centers, root, out):
             points.reject()
         return out
 
-    def _all_pairs(self, points: Points, centers: Floats) -> AllPairs:
+    def all_pairs(self, points: Points, centers: Floats) -> AllPairs:
         if points.sparse:
             return hamerly.SparsePairs(points.source, len(centers))
         return dense_pairs.DensePairs(points.source, len(centers), False)
@@ -149,7 +157,7 @@ class ManhattanSpace(Space):
     def distances(self, points: Points, centers: Floats, out: Array) -> Array:
         return self._fill(points, centers, False, out)
 
-    def _all_pairs(self, points: Points, centers: Floats) -> AllPairs:
+    def all_pairs(self, points: Points, centers: Floats) -> AllPairs:
         return dense_pairs.DensePairs(points.source, len(centers), True)
 
     def gaps(self, points: Points, centers: Floats, labels: Labels | None = None) -> Floats:

@@ -60,7 +60,7 @@ class CosineSpace(Space):
         return unit
 
     def final_labels(self, points: Points, labels: Labels) -> Labels:
-        labels[_zero_rows(points)] = np.arange(labels.shape[1]) if labels.ndim == 2 else 0
+        labels[points.zero_rows()] = np.arange(labels.shape[1]) if labels.ndim == 2 else 0
         return labels
 
     def distances(self, points: Points, centers: Floats, out: Array) -> Array:
@@ -68,16 +68,8 @@ class CosineSpace(Space):
 
     def to_costs(self, points: Points, gaps: Array) -> Array:
         gaps *= 0.5
-        gaps[_zero_rows(points)] = 1
+        gaps[points.zero_rows()] = 1
         return gaps
-
-
-def _zero_rows(points: Points) -> Array:
-    if points.factors is None:  # A sample of rows that were embedded elsewhere.
-        return np.empty(0, np.intp)
-    factors = points.factors if points.index is None else points.factors[points.index]
-    rows: Array = (factors == 0).nonzero()[0]
-    return rows
 
 
 def _check_zero(points: Points, rows: Indices) -> None:

@@ -91,12 +91,10 @@ class Points:
     def source(self) -> Source:
         source: Source | None = self.cache.get("source")
         if source is None:
-            source = self.cache["source"] = self._source(self.index, self.weights)
+            values = self.values.data if self.sparse else self.values
+            source = Source(values, self._csr, self.index, self.factors, self.weights)
+            self.cache["source"] = source
         return source
-
-    def _source(self, index: Indices | None, weights: Floats | None) -> Source:
-        values = self.values.data if self.sparse else self.values
-        return Source(values, self._csr, index, self.factors, weights)
 
     @property
     def width(self) -> float:
@@ -105,10 +103,8 @@ class Points:
 
     def read(self, rows: Any = None) -> Floats:
         """Return some rows, or all, as a new float64 array."""
-        index = self.index
-        if rows is not None:
-            index = np.ascontiguousarray(rows, np.intp) if index is None else index[rows]
-        return statistics.copy(self.pool, self._source(index, None))
+        picks = None if rows is None else np.ascontiguousarray(rows, np.intp)
+        return statistics.copy(self.pool, self.source, picks)
 
     def blocks(self, width: int = 0) -> list[slice]:
         """Cut the rows into runs that are small in float64, even with `width` more columns."""
@@ -131,6 +127,14 @@ class Points:
     def errors(self, centers: Floats, labels: Labels | None = None) -> Floats:
         """Return each row's squared distance to its centre, or else to the first centre."""
         return statistics.row_errors(self.pool, self.source, centers, labels)
+
+    def zero_rows(self) -> Indices:
+        """Return the rows whose factor is zero: under cosine, those with no direction."""
+        if self.factors is None:
+            return np.empty(0, np.intp)
+        return np.flatnonzero(
+            (self.factors if self.index is None else self.factors[self.index]) == 0
+        )
 
     def weigh(self, values: Floats) -> Floats:
         return values if self.weights is None else values * self.weights

@@ -10,8 +10,8 @@ from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, uint16_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
-from ..distance.exact cimport closest, distance
-from ..rows.access cimport prefetch_row, read_row
+from ..distance.exact cimport closest_to_row, distance
+from ..rows.access cimport prefetch_row
 from ..rows.source cimport Source
 from ..runtime.buffers cimport allocate, take_scratch
 from ..runtime.simd cimport (
@@ -174,7 +174,7 @@ cdef class Elkan(Pass):
         self.encoder.previous = <double*>allocate(self.memory, k * d * sizeof(double), True)
         self.encoder.drift = <float*>allocate(self.memory, round_up(k, WORD) * sizeof(float), True)
         self.encoder.cut(k, 100 + 2 * d, 64, LANES)
-        self.cut(self.rows.n, 50 + d / 4.0 + k * (d + 40) / (8.0 * LANES), 256, MOST_ROWS)
+        self.cut(self.rows.n, 50 + d / 4.0 + k * (d + 40) / (8.0 * LANES), 512, MOST_ROWS)
         self.recode(int8, store)
 
     def recode(self, bint int8, store):
@@ -349,9 +349,9 @@ cdef class Elkan(Pass):
                 query.survivors[c] = query.ids[query.survivors[c]]
             label = query.survivors[0]
             if is_ambiguous(query):
-                label = closest(
-                    read_row(&self.rows, query.row, space.batch.buffer), self.centers, self.rows.d,
-                    query.survivors, query.left, space.distances,
+                label = closest_to_row(
+                    &self.rows, query.row, space.batch.buffer, self.centers, query.survivors,
+                    query.left, space.distances,
                 )
                 space.log.rechecks += query.left
             set_label(space.log, self.label, query.row, label)

@@ -52,6 +52,7 @@ cnp.import_array()
 
 cdef enum:
     WIDE = 8  # Vectors of centres that are summed at once.
+    AHEAD = 24  # Entries.
     FIXED_TERMS = 32  # Stand for the roundings whose number does not grow with a row's entries.
 
 cdef double MARGIN = 1e-14  # An estimate's error for each entry, over |x|^2 + |x - c|^2.
@@ -83,6 +84,8 @@ cdef class SparsePairs(AllPairs):
     cdef Square* precise
     cdef double* drifts  # How far each centre has moved since the last load.
     cdef double* partial  # Each block's part of the squares, remainders and drifts.
+    cdef const int32_t* columns_end  # Of the stored entries.
+    cdef bint loaded
     cdef bint is_large  # The centres outgrow the second-level cache.
 
     def __init__(self, Source source not None, Py_ssize_t k):
@@ -97,6 +100,7 @@ cdef class SparsePairs(AllPairs):
         self.partial = <double*>allocate(self.memory, 3 * self.blocks * size)
         for c in range(k, self.padded_k):
             self.squares[c] = INFINITY
+        self.columns_end = self.rows.columns + source.n_entries
         self.is_large = self.rows.d * size > 1 << 20
         self.fill_scratch = self.rows.d * sizeof(double) + BATCH * size
 
@@ -105,6 +109,7 @@ cdef class SparsePairs(AllPairs):
         cdef const double* partial
         cdef double high, low, drift
         AllPairs.load(self, pool, centers)
+        self.loaded = True
         for c in range(self.k):
             high = low = drift = 0
             for block in range(self.blocks):
@@ -130,6 +135,8 @@ cdef class SparsePairs(AllPairs):
         cdef double* sums
         cdef vd new, step, high, low, steps
         memset(partial, 0, 3 * width * sizeof(double))
+        if not self.loaded:  # Reading fresh memory first would make each page fault twice.
+            memset(self.columns + block.start * width, 0, (block.stop - block.start) * width * 8)
         for first in range(block.start, block.stop, 64):
             for v in range(width // HALF):
                 for c in range(HALF):
@@ -150,18 +157,20 @@ cdef class SparsePairs(AllPairs):
                 d_store(sums + width, low)
                 d_store(sums + 2 * width, steps)
 
-    cdef inline void score(
-        self, Py_ssize_t i, Py_ssize_t soon, double* out, Scores* scores
-    ) noexcept nogil:
-        """Write |c|^2 - 2 x.c for every centre, and fetch what row `soon` will need.
+    cdef inline const int32_t* later_columns(self, Entries row) noexcept nogil:
+        """Return as many columns as the row has, of entries that are likely to be read soon."""
+        return row.columns + min(self.columns_end - row.columns - row.count, <Py_ssize_t>AHEAD)
+
+    cdef inline void score(self, Py_ssize_t i, double* out, Scores* scores) noexcept nogil:
+        """Write |c|^2 - 2 x.c for every centre, and fetch what later entries will need.
 
         A row's length is hard to predict, so one loop over its entries does all that it can.
         """
         cdef Entries row = entries_of(&self.rows, i)
-        cdef Entries later = entries_of(&self.rows, soon)
+        cdef const int32_t* later = self.later_columns(row)
         cdef const double* wanted = self.columns
         cdef Py_ssize_t j, group, first, wide, width = self.padded_k
-        cdef bint fetch = self.is_large and later.count > 0
+        cdef bint fetch = self.is_large
         cdef vd[WIDE] total
         cdef vd value, low = d_splat(INFINITY), second = low
         cdef const double* column
@@ -176,7 +185,7 @@ cdef class SparsePairs(AllPairs):
                 column = self.columns + row.columns[j] * width + first
                 value = d_splat(row.values[j])
                 if fetch:
-                    wanted = self.columns + later.columns[min(j, later.count - 1)] * width + first
+                    wanted = self.columns + later[j] * width + first
                 length += row.values[j] * row.values[j]
                 for v in range(WIDE):
                     if v == wide:
@@ -197,8 +206,10 @@ cdef class SparsePairs(AllPairs):
         cdef Entries row = entries_of(&self.rows, i)
         cdef vd total = d_splat(0)
         cdef double length = 0
+        cdef const int32_t* later = self.later_columns(row)
         cdef Py_ssize_t j
         for j in range(row.count):
+            prefetch(self.columns + <Py_ssize_t>later[j] * HALF)
             length += row.values[j] * row.values[j]
             total = d_fma(
                 d_splat(row.values[j]), d_load(self.columns + <Py_ssize_t>row.columns[j] * HALF),
@@ -242,7 +253,7 @@ cdef class SparsePairs(AllPairs):
         cdef Py_ssize_t i
         cdef Scores scores
         for i in range(start, start + count):
-            self.score(i, min(i + 2, self.rows.n - 1), out, &scores)
+            self.score(i, out, &scores)
             self.complete(i, &scores, buffer, out)
             out += self.padded_k
         return <double*>scratch
@@ -268,6 +279,9 @@ cdef class Hamerly(Pass):
         cdef Py_ssize_t c
         cdef double longest = 0
         self.pairs.load(pool, self.centers)
+        self.common, self.common_size = <const char*>self.pairs.columns, 0
+        if self.fresh or self.compared * self.rows.width > 8 * self.rows.d * pool.started:
+            self.common_size = self.rows.d * self.pairs.padded_k * sizeof(double)
         if not self.fresh:
             for c in range(self.k):
                 longest = max(longest, self.pairs.drifts[c])
@@ -286,6 +300,7 @@ cdef class Hamerly(Pass):
         for i in range(block.start, block.stop):
             active[count] = i
             count += self.fresh or not self.leads[i] > self.drift[self.label[i]]
+        self.logs[block.index].compared = count
         # A choice is one long chain of steps, so those of a batch are made together, to overlap.
         while start < count:
             size = min(count - start, <Py_ssize_t>(BATCH if width <= WIDE * HALF else 1))
@@ -293,10 +308,7 @@ cdef class Hamerly(Pass):
                 if width == HALF:
                     self.pairs.score_few(active[start + i], values + i * width, &scores[i])
                 else:
-                    self.pairs.score(
-                        active[start + i], active[min(start + i + 2, count - 1)],
-                        values + i * width, &scores[i],
-                    )
+                    self.pairs.score(active[start + i], values + i * width, &scores[i])
             for i in range(size):
                 set_label(
                     &self.logs[block.index], self.label, active[start + i],

@@ -9,7 +9,7 @@ cimport numpy as cnp
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from ..rows.source cimport Source
 from ..runtime.buffers cimport allocate, take_scratch
@@ -44,6 +44,7 @@ from ..screen.float_tiles cimport (
     tile_lanes,
 )
 from .base cimport BlockLog, Pass, record, set_label
+from .changes cimport Changes, note_changes
 from .kdtree_nodes cimport Nodes
 
 cnp.import_array()
@@ -58,6 +59,7 @@ cdef struct Walk:
     BlockLog* log
     double* row
     float* squares
+    Changes changes
 
 
 cdef inline void filter_centers(
@@ -125,6 +127,8 @@ cdef class Filter(Pass):
         cdef Py_ssize_t c, d = self.rows.d, leaves = self.tree.leaves
         self.list_size = (d + 1) * (round_up(k, LANES) + LANES) * sizeof(float)
         lay_out(&self.every, <float*>allocate(self.memory, self.list_size, True), k, d)
+        for c in range(k):
+            self.every.ids[c] = <int32_t>c
         for c in range(k, self.every.stride):
             self.every.values[c] = INFINITY
         self.slot_labels = <int32_t*>allocate(
@@ -150,12 +154,13 @@ cdef class Filter(Pass):
 
     cdef void work(self, Block block, char* scratch) noexcept nogil:
         cdef Walk walk
-        walk.log = &self.logs[block.index]
+        walk.log, walk.changes.count = &self.logs[block.index], 0
         walk.row = <double*>take_scratch(&scratch, self.rows.d * sizeof(double))
         walk.squares = <float*>take_scratch(&scratch, self.every.stride * sizeof(float))
         self.visit(
             &walk, self.blocks + block.index, self.tree.depth - self.top, &self.every, scratch
         )
+        self.apply_changes(&walk)
 
     cdef void visit(
         self, Walk* walk, Py_ssize_t node, int height, const Candidates* among, char* scratch
@@ -184,7 +189,7 @@ cdef class Filter(Pass):
 
     cdef void label_leaf(self, Walk* walk, Py_ssize_t leaf, const Candidates* among) noexcept nogil:
         cdef const Nodes* tree = self.tree
-        cdef Py_ssize_t row, d = self.rows.d, slot = tree.slots_before[leaf]
+        cdef Py_ssize_t d = self.rows.d, slot = tree.slots_before[leaf]
         cdef Py_ssize_t stop = slot + tree.rows_before[leaf + 1] - tree.rows_before[leaf]
         cdef int32_t[TILE] found
         cdef unsigned lanes, ambiguous = 0
@@ -194,20 +199,30 @@ cdef class Filter(Pass):
         while slot < stop:
             lanes = tile_lanes(stop - slot)
             if among.count > 1:
-                ambiguous = screen(tree.tiles + slot * d, d, among, found)
+                ambiguous = screen(tree.tiles + slot * d, d, among, found) & lanes
+            while ambiguous:
+                lane = lowest_bit(ambiguous)
+                ambiguous &= ambiguous - 1
+                found[lane] = recheck(
+                    &self.rows, tree.order[slot + lane], self.centers, among, walk.row
+                )
             if not self.fresh:
-                lanes &= ambiguous | differing(found, self.slot_labels + slot)
-            while lanes:
-                lane = lowest_bit(lanes)
-                lanes &= lanes - 1
-                row = tree.order[slot + lane]
-                if ambiguous >> lane & 1:
-                    found[lane] = recheck(&self.rows, row, self.centers, among, walk.row)
-                if self.fresh or found[lane] < 0:
-                    set_label(walk.log, self.label, row, found[lane])
-                elif found[lane] != self.slot_labels[slot + lane]:
-                    # The old label is at hand here, while reading `label` would miss the cache.
-                    record(walk.log, self.label, row, self.slot_labels[slot + lane], found[lane])
-            memcpy(self.slot_labels + slot, found, sizeof(found))
+                lanes &= differing(found, self.slot_labels + slot)
+            if note_changes(&walk.changes, slot, found, lanes):
+                self.apply_changes(walk)
             slot += TILE
         self.owners[leaf] = among.ids[0] if among.count == 1 else MIXED
+
+    cdef void apply_changes(self, Walk* walk) noexcept nogil:
+        cdef BlockLog log = walk.log[0]
+        cdef const int32_t* order = self.tree.order
+        cdef Py_ssize_t i
+        cdef int32_t slot, label
+        for i in range(walk.changes.count):
+            slot, label = walk.changes.places[i], walk.changes.labels[i]
+            if self.fresh or label < 0:
+                set_label(&log, self.label, order[slot], label)
+            else:  # The old label is at hand here, while reading `label` would miss the cache.
+                record(&log, self.label, order[slot], self.slot_labels[slot], label)
+            self.slot_labels[slot] = label
+        walk.log[0], walk.changes.count = log, 0

@@ -1,9 +1,18 @@
 from typing_extensions import disjoint_base
 
-from ckmeans._kernels.assign.base import Pass
 from ckmeans._kernels.rows.source import Source
-from ckmeans.arrays import Indices, Labels
+from ckmeans._kernels.runtime.thread_pool import Job, ThreadPool
+from ckmeans.arrays import Floats, Indices, Labels
 
 @disjoint_base
-class PairSplit(Pass):
-    def __init__(self, source: Source, edges: Indices, frozen: Labels) -> None: ...
+class PairSplit(Job):
+    labels: Labels
+    weights: Floats
+    shifts: Floats
+    compared: int
+    failed: bool
+    def __init__(
+        self, source: Source, edges: Indices, frozen: Labels, anchor: Floats | None, unit: bool
+    ) -> None: ...
+    def run(self, pool: ThreadPool, centers: Floats) -> int: ...
+    def means(self) -> Floats: ...

@@ -1,324 +1,290 @@
 """Let each row choose between its group's two centres, so that many groups split in one pass.
 
-A dense row's side is the sign of its height above the plane between the centres, which takes one
-product. The row is then skipped until the plane has tilted and slid by that height
-(docs/error-bounds.md).
+A group is cut into segments by its own size alone, so neither the other groups nor the number of
+threads change a bit. A segment keeps its own plane and sums, and the last one of a group to finish
+a pass adds those up into the two means.
 """
 
-cimport numpy as cnp
-from libc.math cimport INFINITY, fabs, sqrt
-from libc.stdint cimport int32_t
-from libc.string cimport memcmp, memcpy
+import numpy as np
 
-from ..distance.exact cimport Square, closest, distance, set_square, sparse_distance, square
-from ..rows.access cimport address, is_plain, prefetch_row, read_row, rows_ahead
+cimport numpy as cnp
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcpy, memset
+
+from ..distance.exact cimport Square, distance, set_square, sparse_distance, square
 from ..rows.rows cimport Rows
 from ..rows.source cimport Source
-from ..runtime.buffers cimport allocate, ints, sizes
-from ..runtime.simd cimport (
-    HALF,
-    LANES,
-    d_above,
-    d_add,
-    d_fma,
-    d_load,
-    d_mul,
-    d_splat,
-    d_sub,
-    d_total,
-    f_fma,
-    f_load,
-    f_splat,
-    f_sub,
-    f_totals,
-    lowest_bit,
-    prefetch,
-    vd,
-    vf,
-)
-from ..runtime.thread_pool cimport Block, ThreadPool
-from ..screen.rounding cimport ROUND_DOWN, ROUND_UP, UNDERFLOW_MARGIN, UNIT_ROUNDOFF
-from .base cimport BlockLog, Pass, set_label
+from ..runtime.buffers cimport allocate, doubles, ints, sizes
+from ..runtime.simd cimport round_up, shared_add
+from ..runtime.thread_pool cimport Block, Job, ThreadPool
+from ..screen.plane cimport WINDOW, Leads, Plane, find_sides, list_unsure, place, takes_float32
+from ..update.sums cimport WEIGHT, has_lost_digits, move_row, sum_width, write_mean
 
 cnp.import_array()
 
 
-cdef extern from *:
-    const double PLANE_ROUNDING "1e-15"  # Nine float64 roundings, for each column.
-    const double PLANE_UNDERFLOW "1e-300"
-
-
 cdef enum:
-    PLANE_ROUNDINGS = 16  # Those whose number does not grow with d.
-    WINDOW = 256  # Rows that are listed before they are measured.
+    SEGMENT_CYCLES = 120000  # Of a first pass. Later ones skip most rows.
+    FEWEST_SEGMENT_ROWS = 512  # Its plane and sums cost as much as dozens of rows.
+    MOST_SEGMENTS = 128  # In a group.
+    CACHED_VALUES = 6000  # Rows are added to the sums while they are in the first-level cache.
 
 
-cdef struct Plane:  # A row x has the height (x - origin).normal + offset.
-    double offset
-    double reach  # From the origin to the farther centre.
-    double error  # A height is within this times (|x - origin| + reach)^2, plus `floor`.
-    double floor
-    double tilt  # The sums of the changes of the normal and of the offset, rounded up.
-    double slide
-    bint is_still  # No label can change in this pass.
+cdef struct Segment:
+    Py_ssize_t group
+    Py_ssize_t start
+    Py_ssize_t stop
+    Plane plane
+    Leads known  # Indexed by the row.
+    double* sums
+    double[2] peaks
+    Py_ssize_t moved
+    Py_ssize_t compared
+    bint failed
 
 
-cdef inline double height_of(
-    const double* x, const double* origin, const double* normal, Py_ssize_t d, double* squared
-) noexcept nogil:
-    """Return (x - origin).normal, and write |x - origin|^2."""
-    cdef vd gap, heights = d_splat(0), squares = heights
-    cdef double height = 0, total = 0
-    cdef Py_ssize_t j, at = d // HALF * HALF
-    cdef int v
-    if d >= HALF:
-        for j in range(d // HALF):
-            gap = d_sub(d_load(x + j * HALF), d_load(origin + j * HALF))
-            heights = d_fma(gap, d_load(normal + j * HALF), heights)
-            squares = d_fma(gap, gap, squares)
-        height, total = d_total(heights), d_total(squares)
-    for v in range(HALF - 1):  # Unrolled, with none of a vector loop's set-up.
-        if at + v == d:
-            break
-        height += (x[at + v] - origin[at + v]) * normal[at + v]
-        total += (x[at + v] - origin[at + v]) * (x[at + v] - origin[at + v])
-    squared[0] = total
-    return height
+cdef struct Group:
+    Py_ssize_t first  # Segment.
+    Py_ssize_t count
+    int64_t finished  # Segments, in this pass.
+    int outdated  # One bit for each buffer of means.
 
 
-cdef class PairSplit(Pass):
-    """Rows edges[g] to edges[g + 1] get label 2g or 2g + 1. `compared` counts those measured."""
+cdef class PairSplit(Job):
+    """Rows edges[g] to edges[g + 1] get label 2g or 2g + 1. `compared` counts those measured.
 
-    cdef const Py_ssize_t* edges
+    A pass leaves each cluster's weight in `weights`, and each group's squared shift in `shifts`.
+    """
+
+    cdef Rows rows
+    cdef const double* anchor
+    cdef bint unit, fresh
     cdef const int32_t* frozen
-    cdef Square* squares  # Of the centres, for sparse rows.
-    cdef Plane* planes
-    cdef double* vectors  # For each group: its origin, its normal, and the two centres of these.
-    cdef double* radii  # For each row: its distance from the origin, rounded up.
-    cdef double* leads  # Its height, plus the plane's tilt and slide when that was measured.
-    cdef float* vectors32  # The origins and normals again, for wide float32 rows.
-    cdef double rounding32  # Then the error of a height over its radius, and otherwise zero.
-    cdef double underflow
-    cdef bint placing
+    cdef Group* groups
+    cdef Segment* segments
+    cdef Py_ssize_t n_groups, n_segments
+    cdef Py_ssize_t* block_edges  # In segments.
+    cdef const double* centers
+    cdef tuple buffers  # Of means. A pass writes one, while the caller may hold the other.
+    cdef int turn
+    cdef double* out
+    cdef bint are_own  # The centres are the means that were returned last.
+    cdef readonly object labels, weights, shifts
+    cdef int32_t* label
+    cdef double* weight
+    cdef double* shift
+    cdef readonly Py_ssize_t compared
+    cdef readonly bint failed
 
-    def __init__(self, Source source not None, edges, frozen):
+    def __init__(self, Source source not None, edges, frozen, anchor, bint unit):
         """A group keeps its labels for as long as the caller sets its entry of `frozen`."""
-        cdef Py_ssize_t groups = len(edges) - 1, n = source.rows.n, d = source.rows.d
-        Pass.__init__(self, source, 2 * groups)
-        self.memory += [edges, frozen]
-        self.edges, self.frozen = sizes(edges, groups + 1), ints(frozen, groups)
-        if self.edges[0] != 0 or self.edges[groups] != n:
+        cdef Py_ssize_t count = len(edges) - 1, n = source.rows.n, d = source.rows.d
+        cdef const Py_ssize_t* edge = sizes(edges, count + 1)
+        if edge[0] != 0 or edge[count] != n:
             raise ValueError("the edges must span the rows")
-        self.planes = <Plane*>allocate(self.memory, groups * sizeof(Plane), True)
-        if self.rows.starts:
-            self.squares = <Square*>allocate(self.memory, self.k * sizeof(Square))
-        else:
-            self.vectors = <double*>allocate(self.memory, 4 * groups * d * sizeof(double))
-            self.radii = <double*>allocate(self.memory, 2 * n * sizeof(double))
-            self.leads = self.radii + n
-        self.underflow = PLANE_UNDERFLOW
-        if not self.rows.starts and is_plain(&self.rows, cnp.NPY_FLOAT32) and 32 <= d < 1 << 16:
-            self.vectors32 = <float*>allocate(self.memory, 2 * groups * d * sizeof(float))
-            self.rounding32 = 2 * (d // LANES + 2 * PLANE_ROUNDINGS) * UNIT_ROUNDOFF
-            self.underflow = UNDERFLOW_MARGIN
-        self.scratch_size = d * sizeof(double)
-        self.cut(n, 8 + self.rows.width / 2, 256, 16)
+        self.memory += [source, frozen, anchor]
+        self.rows, self.n_groups, self.unit, self.fresh = source.rows, count, unit, True
+        self.frozen, self.anchor = ints(frozen, count), doubles(anchor, d)
+        self.labels = np.empty(n, np.int32)
+        self.weights, self.shifts = np.zeros(2 * count), np.zeros(count)
+        self.label = ints(self.labels, n)
+        self.weight, self.shift = doubles(self.weights, 0), doubles(self.shifts, 0)
+        self.buffers = np.empty((2 * count, d)), np.empty((2 * count, d))
+        self.scratch_size = 2 * sum_width(d) * sizeof(double)
+        self.cut_groups(edge)
 
-    cdef int prepare(self, ThreadPool pool) except -1:
-        self.placing = True
-        try:
-            self.cut(self.k // 2, 50 + 2 * self.rows.d, 64, 1)
-            pool.run(self)
-        finally:
-            self.placing = False
-            self.cut(self.rows.n, 8 + self.rows.width / 2, 256, 16)
+    cdef int cut_groups(self, const Py_ssize_t* edges) except -1:
+        cdef Py_ssize_t g, s, size, d = self.rows.d, width = sum_width(d), count = 0
+        cdef Py_ssize_t least = <Py_ssize_t>(SEGMENT_CYCLES / (16 + self.rows.width / 2))
+        cdef Group* group
+        cdef Segment* segment
+        self.groups = <Group*>allocate(self.memory, self.n_groups * sizeof(Group), True)
+        for g in range(self.n_groups):
+            size = (edges[g + 1] - edges[g]) // max(least, <Py_ssize_t>FEWEST_SEGMENT_ROWS)
+            if self.rows.starts:  # Its dense sums must not outweigh its entries.
+                size = min(size, <Py_ssize_t>((edges[g + 1] - edges[g]) * self.rows.width / 16 / d))
+            self.groups[g].first = count
+            self.groups[g].count = min(max(size, 1), <Py_ssize_t>MOST_SEGMENTS)
+            count += self.groups[g].count
+        self.n_segments = count
+        self.segments = <Segment*>allocate(self.memory, count * sizeof(Segment), True)
+        self.block_edges = <Py_ssize_t*>allocate(self.memory, (count + 1) * sizeof(size_t), True)
+        cdef Py_ssize_t own = 2 * width + (0 if self.rows.starts else round_up(5 * d, 8))
+        cdef double* space = <double*>allocate(self.memory, count * own * sizeof(double))
+        cdef double* leads = <double*>allocate(self.memory, 16 * (self.rows.n + 32 * count))
+        cdef Py_ssize_t block_start = 0, block_rows = max(least // 4, self.rows.n // 256)
+        for g in range(self.n_groups):
+            group, size = &self.groups[g], edges[g + 1] - edges[g]
+            for s in range(group.count):
+                segment = &self.segments[group.first + s]
+                segment.group, segment.start = g, edges[g] + size * s // group.count
+                segment.stop = edges[g] + size * (s + 1) // group.count
+                segment.sums, segment.plane.origin = space, space + 2 * width
+                if takes_float32(&self.rows) and not self.rows.starts:
+                    segment.plane.origin32 = <float*>(segment.plane.origin + 4 * d)
+                space += own
+                segment.known.radii = leads - segment.start
+                segment.known.leads = segment.known.radii + segment.stop - segment.start + 32
+                leads += 2 * (segment.stop - segment.start + 32)
+                if segment.stop - block_start >= block_rows or group.first + s + 1 == count:
+                    self.blocks, block_start = self.blocks + 1, segment.stop
+                    self.block_edges[self.blocks] = group.first + s + 1
         return 0
 
+    def run(self, ThreadPool pool not None, centers):
+        """Make a pass, and return how many labels it changed."""
+        cdef Py_ssize_t s, moved = 0, rows = 0, segments = 0
+        self.centers = doubles(centers, 2 * self.n_groups * self.rows.d)
+        self.are_own = centers is self.buffers[1 - self.turn]
+        self.out = doubles(self.buffers[self.turn], 0)
+        for s in range(self.n_segments):
+            if self.fresh or not self.frozen[self.segments[s].group]:
+                rows += self.segments[s].stop - self.segments[s].start
+                segments += 1
+        self.cycles = rows + segments * (100.0 + 3 * self.rows.d) + (
+            rows if self.fresh else min(self.compared, rows)
+        ) * (12 + self.rows.width / 2)
+        pool.run(self)
+        self.fresh, self.compared = False, 0
+        for s in range(self.n_segments):
+            moved += self.segments[s].moved
+            self.compared += self.segments[s].compared
+            self.failed |= self.segments[s].failed
+        return moved
+
+    def means(self):
+        """Return the last pass's means, in an array that the next pass but one overwrites."""
+        cdef Py_ssize_t g
+        for g in range(self.n_groups):
+            self.groups[g].outdated &= ~(1 << self.turn)
+        self.turn = 1 - self.turn
+        return self.buffers[1 - self.turn]
+
     cdef void work(self, Block block, char* scratch) noexcept nogil:
-        cdef Py_ssize_t group = 0, middle, stop, high = self.k // 2, start = block.start
-        if self.placing:
-            for group in range(block.start, block.stop):
-                self.place(group, <double*>scratch)
-            return
-        while high - group > 1:
-            middle = (group + high) // 2
-            group, high = (middle, high) if self.edges[middle] <= start else (group, middle)
-        while start < block.stop:
-            stop = min(self.edges[group + 1], block.stop)
-            if self.planes[group].is_still:
-                pass
-            elif self.rows.starts:
-                self.label_sparse(&self.logs[block.index], group, start, stop, <double*>scratch)
-            else:
-                self.label_dense(&self.logs[block.index], group, start, stop, <double*>scratch)
-            group, start = group + 1, stop
+        cdef Py_ssize_t s
+        cdef Segment* segment
+        cdef Group* group
+        for s in range(self.block_edges[block.index], self.block_edges[block.index + 1]):
+            segment = &self.segments[s]
+            group = &self.groups[segment.group]
+            segment.moved = segment.compared = 0
+            if self.fresh or not self.frozen[segment.group]:
+                self.label_segment(segment, <double*>scratch)
+            if group.count == 1 or shared_add(&group.finished, 1) == group.count - 1:
+                group.finished = 0
+                self.average(segment.group, <double*>scratch)
 
-    cdef void place(self, Py_ssize_t group, double* normal) noexcept nogil:
-        """Bring a group's plane up to date with its centres."""
-        cdef Py_ssize_t j, d = self.rows.d
-        cdef const double* pair = self.centers + 2 * group * d
-        cdef Plane* plane = &self.planes[group]
-        cdef double rounding = PLANE_ROUNDING * (d + PLANE_ROUNDINGS)
-        cdef double first, second, inverse, offset
-        cdef double* origin
-        plane.is_still = self.frozen[group] and not self.fresh
-        if plane.is_still:
-            return
+    cdef void label_segment(self, Segment* segment, double* buffer) noexcept nogil:
+        cdef Py_ssize_t i, d = self.rows.d, width = sum_width(d)
+        cdef const double* pair = self.centers + 2 * segment.group * d
+        if self.fresh:
+            memset(segment.sums, 0, 2 * width * sizeof(double))
         if self.rows.starts:
-            for j in range(2):
-                set_square(&self.squares[2 * group + j], square(pair + j * d, d))
+            self.label_sparse(segment, pair, buffer)
+        elif not place(&segment.plane, pair, d, self.fresh, buffer):
             return
-        origin = self.vectors + 4 * group * d
-        plane.is_still = not (self.fresh or memcmp(pair, origin + 2 * d, 16 * d))
-        if plane.is_still:
-            return
-        memcpy(origin + 2 * d, pair, 16 * d)
-        for j in range(d if self.fresh else 0):
-            origin[j] = pair[j] / 2 + pair[d + j] / 2
-            if self.vectors32:
-                self.vectors32[2 * group * d + j] = <float>origin[j]
-                origin[j] = self.vectors32[2 * group * d + j]
-        first, second = distance(pair, origin, d), distance(pair + d, origin, d)
-        inverse = distance(pair, pair + d, d)
-        inverse = 1 / sqrt(inverse) if inverse > PLANE_UNDERFLOW else INFINITY
-        for j in range(d):
-            normal[j] = (pair[d + j] - pair[j]) * inverse
-        offset = (first - second) / 2 * inverse
-        if not self.fresh:
-            plane.tilt = (plane.tilt + sqrt(distance(normal, origin + d, d))) * (1 + rounding)
-            plane.slide = (plane.slide + fabs(offset - plane.offset)) * (1 + rounding)
-        memcpy(origin + d, normal, 8 * d)
-        for j in range(d if self.vectors32 else 0):
-            self.vectors32[(2 * group + 1) * d + j] = <float>normal[j]
-        plane.offset, plane.reach = offset, sqrt(max(first, second))
-        plane.error, plane.floor = 2 * rounding * inverse, PLANE_UNDERFLOW * inverse
-
-    cdef void label_dense(
-        self, BlockLog* log, Py_ssize_t group, Py_ssize_t start, Py_ssize_t stop, double* buffer
-    ) noexcept nogil:
-        cdef Py_ssize_t[WINDOW] listed
-        cdef double[WINDOW] heights, radii, errors
-        cdef Py_ssize_t i, count, row, d = self.rows.d
-        cdef const double* pair = self.centers + 2 * group * d
-        cdef Plane plane = self.planes[group]
-        cdef double grow = ROUND_UP + self.rounding32, span
-        cdef int32_t side
-        while start < stop:
-            count = self.list_unsure(&plane, start, min(start + WINDOW, stop), listed)
-            log.compared += count
-            if self.rounding32:
-                self.measure32(group, listed, count, heights, radii)
-            elif d == 2:
-                self.measure(group, listed, count, 2, buffer, heights, radii)
-            elif d == 3:
-                self.measure(group, listed, count, 3, buffer, heights, radii)
-            else:
-                self.measure(group, listed, count, d, buffer, heights, radii)
-            for i in range(count):
-                heights[i] += plane.offset
-                radii[i] = sqrt(radii[i] + self.underflow) * grow
-                span = radii[i] + plane.reach
-                errors[i] = plane.error * span * span + plane.floor + self.rounding32 * radii[i]
-            for i in range(count):
-                row, side = listed[i], heights[i] > 0
-                self.radii[row] = radii[i]
-                self.leads[row] = ROUND_DOWN * (
-                    fabs(heights[i]) - errors[i] + radii[i] * plane.tilt + plane.slide
+        elif d == 2:
+            self.label_dense(segment, 2, buffer)
+        elif d == 3:
+            self.label_dense(segment, 3, buffer)
+        else:
+            self.label_dense(segment, d, buffer)
+        if segment.moved and (
+            has_lost_digits(segment.sums, d, &segment.peaks[0])
+            | has_lost_digits(segment.sums + width, d, &segment.peaks[1])
+        ):
+            memset(segment.sums, 0, 2 * width * sizeof(double))
+            for i in range(segment.start, segment.stop):
+                move_row(
+                    &self.rows, i, d, self.anchor, NULL, segment.sums + (self.label[i] & 1) * width,
+                    buffer,
                 )
-                if not fabs(heights[i]) > errors[i]:
-                    side = closest(read_row(&self.rows, row, buffer), pair, d, NULL, 2, NULL)
-                    self.leads[row] = 0
-                set_label(log, self.label, row, 2 * <int32_t>group + side if side >= 0 else side)
-            start += WINDOW
+            for i in range(2):
+                segment.peaks[i] = segment.sums[i * width + d + WEIGHT]
 
-    cdef inline void measure(
-        self, Py_ssize_t group, const Py_ssize_t* listed, Py_ssize_t count, Py_ssize_t d,
-        double* buffer, double* heights, double* squares,
+    cdef inline void relabel(
+        self, Segment* segment, const Rows* rows, Py_ssize_t d, Py_ssize_t row, int32_t side,
+        double* buffer,
+    ) noexcept nogil:
+        cdef Py_ssize_t width = sum_width(d)
+        cdef double* old = NULL if self.fresh else segment.sums + (1 - side) * width
+        self.label[row] = 2 * <int32_t>segment.group + side
+        move_row(rows, row, d, self.anchor, old, segment.sums + side * width, buffer)
+
+    cdef inline void label_dense(
+        self, Segment* segment, Py_ssize_t d, double* buffer
     ) noexcept nogil:
         cdef Rows rows = self.rows
-        cdef const double* origin = self.vectors + 4 * group * d
-        cdef Py_ssize_t i, ahead = rows_ahead(&rows)
-        cdef bint in_order = self.fresh and not rows.index  # The processor fetches these itself.
-        for i in range(count):
-            if (d > 8 or rows.index) and i + ahead < count and not in_order:
-                prefetch_row(&rows, listed[i + ahead])
-            heights[i] = height_of(
-                read_row(&rows, listed[i], buffer), origin, origin + d, d, squares + i
+        cdef Py_ssize_t[2 * WINDOW + 32] listed
+        cdef Py_ssize_t[WINDOW] changed
+        cdef int32_t[WINDOW] sides
+        cdef Py_ssize_t i, count, moved, stop, available = 0, start = segment.start
+        cdef Py_ssize_t most = min(max(CACHED_VALUES // d & ~1, 2), <Py_ssize_t>WINDOW)
+        cdef bint fresh = self.fresh
+        while True:
+            while start < segment.stop and available < most + 32:
+                stop = min(start + WINDOW, segment.stop)
+                for i in range(stop - start if fresh else 0):
+                    listed[available + i] = start + i
+                available += stop - start if fresh else list_unsure(
+                    &segment.plane, segment.known, start, stop, &listed[available]
+                )
+                start = stop
+            count, moved = min(most, available), 0
+            if count == 0:
+                return
+            find_sides(
+                &rows, d, &segment.plane, segment.known, listed, count, available, buffer, sides
             )
-
-    cdef inline void measure32(
-        self, Py_ssize_t group, const Py_ssize_t* listed, Py_ssize_t count, double* heights,
-        double* squares,
-    ) noexcept nogil:
-        """The same in float32, two rows at a time, read where they lie."""
-        cdef Py_ssize_t i, j, pair, d = self.rows.d, whole = d // LANES * LANES
-        cdef const float* origin = self.vectors32 + 2 * group * d
-        cdef const float* normal = origin + d
-        cdef (const float*)[2] x, later
-        cdef vf[2] height, total
-        cdef vf gap
-        cdef float[4] sums
-        cdef int r
-        for pair in range((count + 1) // 2):
-            for r in range(2):
-                i = 2 * pair + r
-                x[r] = <const float*>address(&self.rows, listed[min(i, count - 1)])
-                later[r] = <const float*>address(&self.rows, listed[min(i + 4, count - 1)])
-                height[r] = total[r] = f_splat(0)
-            for j in range(d // LANES):
-                for r in range(2):
-                    prefetch(later[r] + j * LANES)
-                    gap = f_sub(f_load(x[r] + j * LANES), f_load(origin + j * LANES))
-                    height[r] = f_fma(gap, f_load(normal + j * LANES), height[r])
-                    total[r] = f_fma(gap, gap, total[r])
-            f_totals(sums, height[0], height[1], total[0], total[1])
-            for r in range(2):
-                for j in range(whole, d):
-                    sums[r] += (x[r][j] - origin[j]) * normal[j]
-                    sums[2 + r] += (x[r][j] - origin[j]) * (x[r][j] - origin[j])
-                heights[2 * pair + r], squares[2 * pair + r] = sums[r], sums[2 + r]
-
-    cdef inline Py_ssize_t list_unsure(
-        self, const Plane* plane, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t* listed
-    ) noexcept nogil:
-        """List the rows whose lead the plane may have used up. NaN lists a row."""
-        cdef Py_ssize_t at, count = 0
-        cdef vd radius, span, spent
-        cdef unsigned sure, lanes
-        cdef int v
-        while not self.fresh and start + 32 <= stop:
-            sure = 0
-            for v in range(32 // HALF):
-                at = start + v * HALF
-                radius = d_load(self.radii + at)
-                span = d_add(radius, d_splat(plane.reach))
-                spent = d_fma(radius, d_splat(plane.tilt), d_splat(plane.slide + plane.floor))
-                spent = d_fma(d_mul(span, span), d_splat(plane.error), spent)
-                sure |= d_above(d_load(self.leads + at), spent) << (v * HALF)
-            lanes = ~sure
-            while lanes:
-                listed[count] = start + lowest_bit(lanes)
-                count += 1
-                lanes &= lanes - 1
-            start += 32
-        for at in range(start, stop):
-            listed[count] = at
-            count += self.fresh or not self.leads[at] > (
-                self.radii[at] * plane.tilt + plane.slide + plane.floor
-                + plane.error * (self.radii[at] + plane.reach) * (self.radii[at] + plane.reach)
-            )
-        return count
+            for i in range(count):
+                segment.failed |= sides[i] < 0
+                changed[moved] = i
+                moved += 1 if fresh else (self.label[listed[i]] ^ sides[i]) & 1
+            for i in range(moved):
+                self.relabel(segment, &rows, d, listed[changed[i]], sides[changed[i]] & 1, buffer)
+            segment.moved += moved
+            segment.compared += count
+            available -= count
+            for i in range(available):
+                listed[i] = listed[count + i]
 
     cdef void label_sparse(
-        self, BlockLog* log, Py_ssize_t group, Py_ssize_t start, Py_ssize_t stop, double* buffer
+        self, Segment* segment, const double* pair, double* buffer
     ) noexcept nogil:
-        cdef int32_t first = 2 * <int32_t>group
-        cdef const double* pair = self.centers + first * self.rows.d
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, d = self.rows.d
+        cdef Square[2] squares
         cdef bint side
-        for i in range(start, stop):
+        for i in range(2):
+            set_square(&squares[i], square(pair + i * d, d))
+        for i in range(segment.start, segment.stop):
             side = (
-                sparse_distance(&self.rows, i, pair + self.rows.d, &self.squares[first + 1], buffer)
-                < sparse_distance(&self.rows, i, pair, &self.squares[first], buffer)
+                sparse_distance(&self.rows, i, pair + d, &squares[1], buffer)
+                < sparse_distance(&self.rows, i, pair, &squares[0], buffer)
             )
-            set_label(log, self.label, i, first + side)
+            if self.fresh or self.label[i] & 1 != side:
+                self.relabel(segment, &self.rows, d, i, side, buffer)
+                segment.moved += 1
+        segment.compared = segment.stop - segment.start
+
+    cdef void average(self, Py_ssize_t g, double* buffer) noexcept nogil:
+        """Write a group's means, unless both buffers hold them already."""
+        cdef Group* group = &self.groups[g]
+        cdef const Segment* segments = self.segments + group.first
+        cdef Py_ssize_t s, j, c, d = self.rows.d, width = sum_width(d)
+        cdef const double* sums = segments.sums
+        for s in range(group.count):
+            if segments[s].moved or not self.are_own:
+                group.outdated = 3
+        self.shift[g] = 0
+        if not group.outdated:
+            return
+        if group.count > 1:
+            sums = <double*>memcpy(buffer, sums, 2 * width * sizeof(double))
+            for s in range(1, group.count):
+                for j in range(2 * width):
+                    buffer[j] += segments[s].sums[j]
+        for c in range(2 * g, 2 * g + 2):
+            write_mean(sums, d, self.anchor, self.unit, self.centers + c * d, self.out + c * d)
+            self.shift[g] += distance(self.out + c * d, self.centers + c * d, d)
+            self.weight[c] = sums[d + WEIGHT]
+            sums += width

@@ -15,7 +15,7 @@ from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from ..distance.exact cimport distance, is_nearer
-from ..rows.access cimport prefetch_bytes, prefetch_row, read_row
+from ..rows.access cimport prefetch_bytes, prefetch_row, read_row, shift
 from ..rows.rows cimport Rows
 from ..rows.source cimport Source
 from ..runtime.buffers cimport allocate, floats, take_scratch
@@ -58,7 +58,6 @@ from ..screen.quantized_dot cimport (
     multiply_tile,
     score,
     set_up,
-    shift,
     slice_centers,
     start_batch,
     store_center,

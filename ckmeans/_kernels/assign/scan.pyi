@@ -2,24 +2,29 @@ from typing_extensions import disjoint_base
 
 from ckmeans._kernels.assign.base import Pass
 from ckmeans._kernels.rows.source import Source
-from ckmeans.arrays import Indices, Labels
+from ckmeans._kernels.runtime.thread_pool import ThreadPool
+from ckmeans.arrays import Floats, Indices, Labels
+
+WIDEST_CODED: int
+TILE_ROWS: int
 
 @disjoint_base
 class Scan(Pass):
-    coded: bool
     grouped: bool
-    def __init__(self, source: Source, k: int, memory: int, coded: bool) -> None: ...
-    def drop_codes(self) -> None: ...
-
-@disjoint_base
-class SortedScan(Scan):
+    def __init__(self, source: Source, k: int, memory: int, bits: int) -> None: ...
+    @property
+    def bits(self) -> int: ...
+    def recode(self, bits: int) -> None: ...
     def group(self, order: Indices) -> None: ...
 
 @disjoint_base
-class GroupedScan(SortedScan):
+class GroupedScan(Scan):
     @property
     def can_group(self) -> bool: ...
+    def run_for_keys(
+        self, pool: ThreadPool, centers: Floats, runners_up: int
+    ) -> tuple[Labels, int]: ...
 
 @disjoint_base
-class NeighborScan(SortedScan):
+class NeighborScan(Scan):
     def set_neighbors(self, graph: Labels) -> None: ...

@@ -1,47 +1,51 @@
 """Compare rows with the centres, a tile of rows at a time."""
 
+import numpy as np
+
 cimport numpy as cnp
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy, memset
 
-from ..distance.exact cimport closest, distance
-from ..rows.access cimport copy_row, prefetch_bytes, prefetch_row, read_row
+from ..distance.exact cimport closest_to_row, distance
+from ..rows.access cimport copy_row, prefetch_bytes, prefetch_row
 from ..rows.rows cimport Rows
 from ..rows.source cimport Source
 from ..runtime.buffers cimport allocate, ints, sizes, take_scratch
-from ..runtime.simd cimport LANES, bit_count, f_load, lowest_bit, round_up, shared_swap
+from ..runtime.simd cimport LANES, bit_count, lowest_bit, round_up, shared_swap
 from ..runtime.thread_pool cimport Block, Job, ThreadPool
+from ..screen.float_rows cimport narrow_down
 from ..screen.float_tiles cimport (
     MAX_TILE_COLUMNS,
     TILE,
     Candidates,
-    Cutoff,
-    TopTwo,
-    certify,
-    compare_tile,
     differing,
     pack_centers,
-    pack_rows,
     pack_tile,
-    rank,
     recheck,
     screen,
-    start_top_two,
     tile_lanes,
 )
-from ..screen.int16_tiles cimport (
-    Codebook,
-    add_to_codebook,
-    certify_coded,
-    code_error,
-    compare_coded,
-    encode_tile,
-    screen_coded,
-)
+from ..screen.int16_tiles cimport screen_int16
 from ..screen.rounding cimport MAX_LENGTH, ROUND_UP, UNDERFLOW_MARGIN
-from ..screen.tile_bounds cimport list_candidates, renew_bounds
+from ..screen.tile_bounds cimport list_candidates
+from ..screen.tile_keys cimport LEAD_CLASSES, find_keys
+from ..screen.tiles cimport (
+    Rivals,
+    Scores,
+    TileScreen,
+    encode_centers,
+    judge_tile,
+    pack_as,
+    packing_bytes,
+    rivals_of,
+    score_tile,
+    scores_bytes,
+    set_up_screen,
+    start_scores,
+)
 from .base cimport BlockLog, Pass, record, set_label
+from .changes cimport Changes, note_changes
 
 cnp.import_array()
 
@@ -49,6 +53,11 @@ cnp.import_array()
 cdef enum:
     RUN_ROWS = 32  # Whole tiles on every instruction set, so that all give the same labels.
     FEWEST_NEIGHBORS = 2
+    WIDE = 40  # From here, keeping the scores costs less than screening ambiguous rows again.
+
+
+WIDEST_CODED = MAX_TILE_COLUMNS
+TILE_ROWS = TILE
 
 
 cdef struct AmbiguousRows:  # Rows that their codes did not settle, waiting to fill a float32 tile.
@@ -56,172 +65,94 @@ cdef struct AmbiguousRows:  # Rows that their codes did not settle, waiting to f
     Py_ssize_t[TILE] rows
 
 
-cdef inline Py_ssize_t tile_scratch(Py_ssize_t d) noexcept:
-    return 4 * TILE * (d + 2) * sizeof(float)
+cdef struct Workspace:  # One thread's.
+    BlockLog* log
+    double* buffer
+    float* spare
+    float* unkept  # A tile that there is no room to keep.
+    int32_t* listed
+    int32_t* near
+    float* near_scores
+    Scores scores
+    Rivals rivals  # Of the last tile compared, which starts at `waiting`, while its rows arrive.
+    Py_ssize_t waiting
+    Py_ssize_t first  # The block's first place, from which the changes count theirs.
+    Changes changes
 
 
 cdef class PackCenters(Job):
-    """Lay the centres out for float32 tiles, for coded ones, or for both."""
+    """Lay the centres out for a screen, and measure their steps if `previous` is set."""
 
     cdef const Rows* rows
+    cdef TileScreen* screen
     cdef const double* centers
-    cdef Candidates* every  # Either may be NULL.
-    cdef Codebook* book
+    cdef bint as_floats
+    cdef double* previous
+    cdef float* steps
     cdef int64_t too_long
 
     cdef void work(self, Block block, char* scratch) noexcept nogil:
-        cdef Py_ssize_t c
-        if self.every:
-            pack_centers(self.rows, self.centers, block.start, block.stop, self.every)
-        for c in range(block.start, block.stop if self.book else 0):
-            if not add_to_codebook(self.rows, c, self.centers + c * self.rows.d, self.book):
-                shared_swap(&self.too_long, 1)
+        cdef Py_ssize_t c, d = self.rows.d
+        cdef double step
+        if self.as_floats:
+            pack_centers(self.rows, self.centers, block.start, block.stop, &self.screen.every)
+        if self.screen.bits != 32 and not encode_centers(
+            self.screen, self.rows, self.centers, block.start, block.stop, scratch
+        ):
+            shared_swap(&self.too_long, 1)
+        for c in range(block.start, block.stop if self.previous else 0):
+            step = sqrt(distance(self.centers + c * d, self.previous + c * d, d))
+            self.steps[c] = <float>min(
+                step * self.rows.scale * ROUND_UP + UNDERFLOW_MARGIN, MAX_LENGTH * MAX_LENGTH
+            )
+            memcpy(self.previous + c * d, self.centers + c * d, d * sizeof(double))
 
 
 cdef class Scan(Pass):
-    """Tiles of float32, or of 16-bit codes. As many as fit in `memory` bytes are kept.
+    """Tiles of 32, 16 or 8 bits a value. As many as fit in `memory` bytes are kept.
 
-    `rescans` counts the rows that float32 settled and codes could not.
+    `compared` counts the pairs of a row and a centre that were scored, and `rescans` the rows that
+    codes left ambiguous.
     """
 
-    cdef Candidates every
-    cdef Codebook book
+    cdef TileScreen screen
     cdef PackCenters packer
     cdef readonly bint grouped
-    cdef readonly bint coded
     cdef bint packed, packing
-    cdef Py_ssize_t memory_size, height, kept_rows, padded_k
-    cdef list tile_memory
+    cdef Py_ssize_t memory_size, kept_rows, most_listed
+    cdef list tile_memory, group_memory
     cdef float* tiles
+    cdef Rows sorted  # The rows in the order of the tiles.
+    cdef const Py_ssize_t* order
+    cdef int32_t* sorted_labels
+    cdef int32_t* keys  # If the next pass is to find them.
+    cdef int32_t runners_up
 
-    def __init__(self, Source source not None, Py_ssize_t k, Py_ssize_t memory, bint coded):
+    def __init__(self, Source source not None, Py_ssize_t k, Py_ssize_t memory, int bits):
         source.set_frame()
         Pass.__init__(self, source, k)
         cdef Py_ssize_t d = self.rows.d
-        self.every.count = self.every.stride = self.book.count = k
-        self.every.values = <float*>allocate(self.memory, k * d * sizeof(float))
-        self.padded_k = round_up(k, LANES)
-        self.every.ids = <int32_t*>allocate(self.memory, 4 * self.padded_k, True)
-        if coded:
-            self.book.words, self.book.code_error = (d + 1) // 2, code_error(d)
-            self.book.codes = <int32_t*>allocate(self.memory, 4 * k * (self.book.words + 2), True)
-            self.book.steps = <float*>self.book.codes + k * self.book.words
-            self.book.squares = self.book.steps + k
         self.cut(self.rows.n, 1 + d / 2.0 + k * (d + 3) / (2.0 * LANES), 256, TILE)
-        self.scratch_size = tile_scratch(d)
-        self.memory_size = memory
+        self.memory_size, self.most_listed = memory, k
+        self.sorted, self.sorted_labels = self.rows, self.label
         self.packer = PackCenters()
-        self.packer.rows = &self.rows
-        self.packer.cut(k, 20 + 2 * d, 64, LANES)
-        self.lay_out(coded)
+        self.packer.rows, self.packer.screen = &self.rows, &self.screen
+        self.packer.scratch_size = packing_bytes(d)
+        self.packer.cut(k, 20 + 2 * d, 64, TILE)
+        self.recode(bits)
 
-    def drop_codes(self):
-        self.lay_out(False)
+    @property
+    def bits(self):
+        return self.screen.bits
 
-    cdef int lay_out(self, bint coded) except -1:
-        self.coded, self.packed, self.tile_memory = coded, False, []
-        self.height = self.book.words + 2 if coded else self.rows.d
+    def recode(self, int bits):
+        """Use other tiles from the next pass on."""
+        self.packed, self.tile_memory = False, []
+        set_up_screen(&self.screen, self.k, self.rows.d, bits, self.tile_memory)
         self.kept_rows = TILE * min(
-            self.memory_size // (4 * TILE * self.height), (self.rows.n + TILE - 1) // TILE
+            self.memory_size // (4 * TILE * self.screen.height), (self.rows.n + TILE - 1) // TILE
         )
-        self.tiles = <float*>allocate(self.tile_memory, 4 * self.kept_rows * self.height)
-        return 0
-
-    cdef int prepare(self, ThreadPool pool) except -1:
-        self.packer.centers = self.centers
-        self.packer.book = &self.book if self.coded else NULL
-        # Sorted tiles of codes go straight to float64 when they are ambiguous.
-        self.packer.every = NULL if self.coded and self.grouped else &self.every
-        pool.run(self.packer)
-        if self.coded and self.packer.too_long:
-            self.lay_out(False)
-            return Scan.prepare(self, pool)
-        self.packing, self.packed = not self.packed, True
-        return 0
-
-    cdef inline float* tile_at(self, Py_ssize_t start) noexcept nogil:
-        return self.tiles + start * self.height
-
-    cdef void pack(
-        self, const Rows* rows, Py_ssize_t start, Py_ssize_t count, double* buffer, float* spare,
-        float* tile,
-    ) noexcept nogil:
-        pack_rows(rows, start, count, buffer, spare if self.coded else tile)
-        if self.coded:
-            encode_tile(spare, rows.d, <int32_t*>tile)
-
-    cdef void work(self, Block block, char* scratch) noexcept nogil:
-        cdef Py_ssize_t count, d = self.rows.d, start = block.start
-        cdef double* buffer = <double*>take_scratch(&scratch, TILE * d * sizeof(double))
-        cdef float* spare = <float*>take_scratch(&scratch, TILE * d * sizeof(float))
-        cdef float* tile
-        cdef BlockLog* log = &self.logs[block.index]
-        cdef AmbiguousRows pending
-        cdef int32_t[TILE] found
-        cdef unsigned lanes, ambiguous
-        cdef int lane
-        pending.count = 0
-        while start < block.stop:
-            count = min(<Py_ssize_t>TILE, block.stop - start)
-            tile = self.tile_at(start) if start < self.kept_rows else <float*>scratch
-            if self.packing or start >= self.kept_rows:
-                self.pack(&self.rows, start, count, buffer, spare, tile)
-            lanes = tile_lanes(count)
-            if self.coded:
-                ambiguous = screen_coded(<int32_t*>tile, &self.book, found) & lanes
-            else:
-                ambiguous = screen(tile, d, &self.every, found) & lanes
-            if count == TILE and not self.fresh:
-                lanes &= differing(found, self.label + start)
-            elif count == TILE:
-                memcpy(self.label + start, found, sizeof(found))
-                lanes = 0
-            lanes &= ~ambiguous
-            while lanes:
-                lane = lowest_bit(lanes)
-                lanes &= lanes - 1
-                set_label(log, self.label, start + lane, found[lane])
-            while ambiguous:
-                pending.rows[pending.count] = start + lowest_bit(ambiguous)
-                prefetch_row(&self.rows, pending.rows[pending.count])
-                ambiguous &= ambiguous - 1
-                pending.count += 1
-                if pending.count == TILE:
-                    self.resolve(log, &pending, buffer, spare)
-            start += TILE
-        self.resolve(log, &pending, buffer, spare)
-
-    cdef void resolve(
-        self, BlockLog* log, AmbiguousRows* pending, double* buffer, float* tile
-    ) noexcept nogil:
-        """Label ambiguous rows: in float32 if codes screened them, and then in float64."""
-        cdef Py_ssize_t i, d = self.rows.d
-        cdef int32_t[TILE] found
-        cdef unsigned ambiguous = tile_lanes(pending.count)
-        if self.coded and pending.count > 2:
-            for i in range(pending.count):
-                copy_row(&self.rows, pending.rows[i], buffer + i * d)
-            pack_tile(&self.rows, buffer, pending.count, buffer, tile)
-            ambiguous &= screen(tile, d, &self.every, found)
-            log.rescans += pending.count - bit_count(ambiguous)
-        for i in range(pending.count):
-            if ambiguous >> i & 1:
-                found[i] = recheck(&self.rows, pending.rows[i], self.centers, &self.every, buffer)
-            set_label(log, self.label, pending.rows[i], found[i])
-        pending.count = 0
-
-
-cdef class SortedScan(Scan):
-    """A scan whose tiles can be sorted by label, and then compared with some of the centres.
-
-    `compared` counts the pairs of a row and a centre that were compared. While it is grouped,
-    `rescans` counts every row that codes left ambiguous.
-    """
-
-    cdef list group_memory
-    cdef Rows sorted
-    cdef const Py_ssize_t* order
-    cdef int32_t* sorted_labels
+        self.tiles = <float*>allocate(self.tile_memory, 4 * self.kept_rows * self.screen.height)
 
     def group(self, order):
         """Take the rows in this order, a permutation, from the next pass on."""
@@ -230,7 +161,6 @@ cdef class SortedScan(Scan):
         cdef list memory = [order]
         if not self.passes:
             raise ValueError("grouping needs labels")
-        self.sorted = self.rows
         self.sorted.index = self.order = sizes(order, n)
         self.group_memory, self.packed, self.grouped = memory, False, True
         if self.rows.index:
@@ -239,140 +169,270 @@ cdef class SortedScan(Scan):
                 index[i] = self.rows.index[self.order[i]]
         self.sorted_labels = <int32_t*>allocate(memory, 4 * round_up(n, TILE))
 
-    cdef void compare(
-        self, BlockLog* log, Py_ssize_t start, Py_ssize_t count, const float* tile,
-        int32_t* active, Py_ssize_t n_active, float* bounds, double* buffer, char* scratch,
+    cdef inline bint lists_centers(self) noexcept nogil:
+        return self.grouped or self.keys or self.screen.bits == 8 or self.rows.d >= WIDE
+
+    cdef int prepare(self, ThreadPool pool) except -1:
+        self.packer.centers = self.centers
+        self.packer.as_floats = self.screen.bits == 32 or not self.lists_centers()
+        pool.run(self.packer)
+        if self.screen.bits != 32 and self.packer.too_long:
+            self.recode(32)
+            pack_centers(&self.rows, self.centers, 0, self.k, &self.screen.every)
+        if not self.grouped:
+            self.sorted, self.sorted_labels = self.rows, self.label
+        self.packing, self.packed = not self.packed, True
+        self.scratch_size = packing_bytes(self.rows.d) + self.k + self.lists_centers() * (
+            scores_bytes(self.most_listed) + 12 * (self.most_listed + 2 * LANES)
+        )
+        return 0
+
+    cdef inline void start(self, Block block, Workspace* space, char** scratch) noexcept nogil:
+        cdef Py_ssize_t d = self.rows.d
+        space.log, space.first, space.changes.count = &self.logs[block.index], block.start, 0
+        space.buffer = <double*>take_scratch(scratch, TILE * d * sizeof(double))
+        space.spare = <float*>take_scratch(scratch, TILE * d * sizeof(float))
+        space.unkept = <float*>take_scratch(scratch, TILE * (d + 3) * sizeof(float))
+        if self.lists_centers():
+            space.listed = <int32_t*>take_scratch(scratch, 4 * (self.most_listed + 2 * LANES))
+            space.near = <int32_t*>take_scratch(scratch, 4 * (self.most_listed + LANES))
+            space.near_scores = <float*>take_scratch(scratch, 4 * (self.most_listed + 4))
+            start_scores(&space.scores, &space.rivals, self.most_listed, scratch)
+
+    cdef inline const float* tile_at(self, Py_ssize_t start, Workspace* space) noexcept nogil:
+        cdef bint kept = start < self.kept_rows
+        cdef float* tile = self.tiles + start * self.screen.height if kept else space.unkept
+        if self.packing or not kept:
+            self.pack(start, space, tile)
+        return tile
+
+    cdef void pack(self, Py_ssize_t start, Workspace* space, float* tile) noexcept nogil:
+        cdef Py_ssize_t count = min(<Py_ssize_t>TILE, self.rows.n - start)
+        pack_as(&self.screen, &self.sorted, start, count, space.buffer, space.spare, tile)
+
+    cdef inline void gather_labels(self, Block block) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(block.start, block.stop):
+            self.sorted_labels[i] = self.label[self.order[i]]
+
+    cdef inline void relabel(self, BlockLog* log, Py_ssize_t at, int32_t label) noexcept nogil:
+        """Label the row at this place in the tiles."""
+        if not self.grouped or label < 0:
+            set_label(log, self.label, self.order[at] if self.grouped else at, label)
+        elif label != self.sorted_labels[at]:
+            # The old label is at hand here, while reading `label` would miss the cache.
+            record(log, self.label, self.order[at], self.sorted_labels[at], label)
+            self.sorted_labels[at] = label
+
+    cdef inline void relabel_tile(
+        self, Py_ssize_t start, const int32_t* found, unsigned lanes, Workspace* space
     ) noexcept nogil:
-        """Label a tile's rows among the centres that are active, and renew any bounds."""
-        # Not `take_scratch`: the sanitizer's gap after one tile's list would lie in the next one's.
-        cdef int32_t* near = <int32_t*>scratch
-        cdef float* scores = <float*>near + round_up(n_active, 16)
-        cdef Py_ssize_t c, left, d = self.rows.d
+        if start + TILE <= self.rows.n and self.fresh:
+            memcpy(self.label + start, found, TILE * sizeof(int32_t))
+            return
+        if start + TILE <= self.rows.n:
+            lanes &= differing(found, self.sorted_labels + start)
+        if note_changes(&space.changes, start - space.first, found, lanes):
+            self.apply_changes(space)
+
+    cdef void apply_changes(self, Workspace* space) noexcept nogil:
+        cdef BlockLog log = space.log[0]
+        cdef Py_ssize_t i
+        for i in range(space.changes.count):
+            self.relabel(&log, space.first + space.changes.places[i], space.changes.labels[i])
+        space.log[0], space.changes.count = log, 0
+
+    cdef inline void finish(self, Workspace* space) noexcept nogil:
+        self.settle(space)
+        self.apply_changes(space)
+
+    cdef void work(self, Block block, char* scratch) noexcept nogil:
+        cdef Py_ssize_t start = block.start
+        cdef Workspace space
+        self.start(block, &space, &scratch)
+        if not self.lists_centers():
+            self.scan_narrow(block, &space)
+            return
+        if self.grouped and self.packing:
+            self.gather_labels(block)
+        while start < block.stop:
+            self.compare(start, self.screen.every.ids, self.k, NULL, &space)
+            start += TILE
+        self.finish(&space)
+
+    cdef void scan_narrow(self, Block block, Workspace* space) noexcept nogil:
+        """Compare tiles with every centre, and keep no scores."""
+        cdef Py_ssize_t start = block.start
+        cdef const float* tile
+        cdef AmbiguousRows pending
         cdef int32_t[TILE] found
-        cdef int32_t* old = self.sorted_labels + start
-        cdef TopTwo top
-        cdef Cutoff cutoff
-        cdef unsigned ambiguous, lanes
-        cdef int lane
-        prefetch_bytes(self.order + start, 8 * count)
-        active[n_active] = active[n_active + 1] = active[n_active + 2] = 0
-        c = 0
-        while LANES == 16 and self.coded and c + 4 < n_active:  # Needs 32 registers.
-            compare_coded(
-                NULL, <int32_t*>tile, &self.book, c >> 3 & 1, 8, active + c, scores + c * TILE
-            )
-            c += 8
-        while c < n_active:
-            if self.coded:
-                compare_coded(
-                    NULL, <int32_t*>tile, &self.book, c >> 2 & 1, 4, active + c, scores + c * TILE
-                )
+        cdef unsigned lanes, ambiguous
+        pending.count = 0
+        while start < block.stop:
+            tile, lanes = self.tile_at(start, space), tile_lanes(block.stop - start)
+            if self.screen.bits == 16:
+                ambiguous = screen_int16(<const int32_t*>tile, &self.screen.book, found) & lanes
             else:
-                compare_tile(NULL, tile, d, &self.every, 0, 4, active + c, scores + c * TILE)
-            c += 4
-        start_top_two(&top)
-        for c in range(n_active):
-            rank(&top, 0, f_load(scores + c * TILE), active[c])
-            rank(&top, 1, f_load(scores + c * TILE + LANES), active[c])
-        if self.coded:
-            ambiguous = certify_coded(&top, <int32_t*>tile, &self.book, found, &cutoff)
-        else:
-            ambiguous = certify(&top, tile, d, found, &cutoff)
-        lanes = ambiguous = ambiguous & tile_lanes(count)
-        while lanes:
-            prefetch_row(&self.sorted, start + lowest_bit(lanes))
-            lanes &= lanes - 1
-        if bounds:
-            renew_bounds(bounds, active, n_active, scores, &cutoff)
-        log.compared += n_active * count
-        lanes = ambiguous | differing(found, old) & tile_lanes(count)
-        while lanes:
-            lane = lowest_bit(lanes)
-            lanes &= lanes - 1
-            if ambiguous >> lane & 1:
-                left = 0
-                for c in range(n_active):
-                    near[left] = active[c]
-                    left += not scores[c * TILE + lane] > cutoff.limit[lane]
-                found[lane] = closest(
-                    read_row(&self.sorted, start + lane, buffer), self.centers, d, near, left, NULL
+                ambiguous = screen(tile, self.rows.d, &self.screen.every, found) & lanes
+            self.relabel_tile(start, found, lanes & ~ambiguous, space)
+            while ambiguous:
+                pending.rows[pending.count] = start + lowest_bit(ambiguous)
+                prefetch_row(&self.rows, pending.rows[pending.count])
+                ambiguous &= ambiguous - 1
+                pending.count += 1
+                if pending.count == TILE:
+                    self.rescreen(&pending, space)
+            start += TILE
+        self.rescreen(&pending, space)
+        self.apply_changes(space)
+        space.log.compared += (block.stop - block.start) * self.k
+
+    cdef void rescreen(self, AmbiguousRows* pending, Workspace* space) noexcept nogil:
+        """Label ambiguous rows: in float32 if codes screened them, and then in float64."""
+        cdef Py_ssize_t i, d = self.rows.d
+        cdef int32_t[TILE] found
+        cdef const Candidates* every = &self.screen.every
+        cdef double* buffer = space.buffer
+        cdef unsigned ambiguous = tile_lanes(pending.count)
+        if self.screen.bits == 16 and pending.count > 2:
+            for i in range(pending.count):
+                copy_row(&self.rows, pending.rows[i], buffer + i * d)
+            pack_tile(&self.rows, buffer, pending.count, buffer, space.spare)
+            ambiguous &= screen(space.spare, d, every, found)
+            space.log.rescans += pending.count - bit_count(ambiguous)
+        for i in range(pending.count):
+            if ambiguous >> i & 1:
+                found[i] = recheck(&self.rows, pending.rows[i], self.centers, every, buffer)
+            set_label(space.log, self.label, pending.rows[i], found[i])
+        pending.count = 0
+
+    cdef void compare(
+        self, Py_ssize_t start, const int32_t* centers, Py_ssize_t count, float* bounds,
+        Workspace* space,
+    ) noexcept nogil:
+        """Label a tile's rows among some centres, but leave the ambiguous ones to `settle`."""
+        cdef const float* tile = self.tile_at(start, space)
+        cdef int32_t[TILE] found
+        cdef unsigned ambiguous, lanes = tile_lanes(self.rows.n - start)
+        if self.grouped:
+            prefetch_bytes(self.order + start, TILE * sizeof(Py_ssize_t))
+        prefetch_bytes(self.sorted_labels + start, TILE * sizeof(int32_t))
+        score_tile(&self.screen, tile, centers, count, &space.scores)
+        if space.rivals.ambiguous:
+            self.settle(space)
+        judge_tile(&self.screen, tile, lanes, &space.scores, found, &space.rivals, bounds)
+        if self.keys:
+            self.store_keys(start, found, space)
+        ambiguous, space.waiting = space.rivals.ambiguous, start
+        self.relabel_tile(start, found, lanes & ~ambiguous, space)
+        while ambiguous and not self.packing:
+            prefetch_row(&self.sorted, start + lowest_bit(ambiguous))
+            ambiguous &= ambiguous - 1
+        space.log.compared += count * bit_count(lanes)
+
+    cdef void store_keys(
+        self, Py_ssize_t start, const int32_t* found, Workspace* space
+    ) noexcept nogil:
+        cdef int32_t[TILE] keys
+        cdef Py_ssize_t at
+        find_keys(&space.scores, found, self.runners_up, keys)
+        for at in range(start, min(start + TILE, self.rows.n)):
+            self.keys[self.order[at] if self.grouped else at] = keys[at - start]
+
+    cdef void settle(self, Workspace* space) noexcept nogil:
+        """Label the last tile's ambiguous rows in float64."""
+        cdef Rivals rivals = space.rivals
+        cdef int32_t* near = space.near
+        cdef Py_ssize_t count, at
+        cdef int lane
+        if self.screen.bits != 32:
+            space.log.rescans += bit_count(rivals.ambiguous)
+        while rivals.ambiguous:
+            lane = lowest_bit(rivals.ambiguous)
+            count = rivals_of(&rivals, lane, near)
+            rivals.ambiguous &= rivals.ambiguous - 1
+            at = space.waiting + lane
+            space.log.rechecks += count
+            if self.screen.wide_centers:
+                count = narrow_down(
+                    &self.sorted, at, self.screen.wide_centers, near, count, space.buffer,
+                    space.spare, space.near_scores,
                 )
-                log.rescans += self.coded
-                log.failed |= found[lane] < 0
-                if found[lane] < 0 or found[lane] == old[lane]:
-                    continue
-            record(log, self.label, self.order[start + lane], old[lane], found[lane])
-            old[lane] = found[lane]
+            if count > 1 or rivals.count == 1:  # A lone rival's distance may not be finite.
+                near[0] = closest_to_row(
+                    &self.sorted, at, space.buffer, self.centers, near, count, NULL
+                )
+            self.relabel(space.log, at, near[0])
+        space.rivals.ambiguous = 0
 
 
-cdef class GroupedScan(SortedScan):
+cdef class GroupedScan(Scan):
     """Once grouped, it skips the centres that its bounds show to be far from a whole tile."""
 
     cdef float* bounds
-    cdef float* steps
-    cdef double* previous
+    cdef bint is_bounded, resetting  # Bounds outlast a change of bits, but not one of order.
+
+    cdef inline bint has_room(self) noexcept:
+        cdef Py_ssize_t tile = 4 * (TILE * self.screen.height + round_up(self.k, LANES))
+        return (self.rows.n + TILE - 1) // TILE * tile <= self.memory_size
 
     @property
     def can_group(self):
         """Say whether the rows have labels, and there is room for every tile and its bounds."""
-        return self.passes > 0 and self.rows.d <= MAX_TILE_COLUMNS and (
-            round_up(self.rows.n, TILE) // TILE * 4 * (TILE * self.height + self.padded_k)
-            <= self.memory_size
-        )
+        return self.passes > 0 and self.rows.d <= MAX_TILE_COLUMNS and self.has_room()
+
+    def run_for_keys(self, ThreadPool pool not None, centers, int runners_up):
+        """Make a pass with every centre. Return each row's key, and how many keys there can be."""
+        keys = np.empty(self.rows.n, np.int32)
+        self.keys, self.runners_up, self.is_bounded = ints(keys, self.rows.n), runners_up, False
+        try:
+            self.run(pool, centers)
+        finally:
+            self.keys = NULL
+        return keys, self.k * runners_up * LEAD_CLASSES
 
     def group(self, order):
-        cdef Py_ssize_t k = self.k, d = self.rows.d
+        cdef Py_ssize_t size = round_up(self.k, LANES) * sizeof(float)
         if not self.can_group:
             raise ValueError("grouping needs labels, and room for every tile")
-        SortedScan.group(self, order)
-        cdef list memory = self.group_memory
-        self.bounds = <float*>allocate(memory, self.kept_rows // TILE * 4 * self.padded_k)
-        self.steps = <float*>allocate(memory, 4 * self.padded_k, True)
-        self.previous = <double*>allocate(memory, k * d * sizeof(double), True)
-        self.scratch_size = tile_scratch(d) + 4 * (TILE + 2) * (k + 4 * LANES)
+        Scan.group(self, order)
+        self.is_bounded = False
+        if not self.bounds:
+            self.bounds = <float*>allocate(self.memory, self.kept_rows // TILE * size)
+            self.packer.steps = <float*>allocate(self.memory, size, True)
+            self.packer.previous = <double*>allocate(self.memory, 8 * self.k * self.rows.d, True)
 
     cdef int prepare(self, ThreadPool pool) except -1:
-        cdef Py_ssize_t c, d = self.rows.d
-        cdef double step
         Scan.prepare(self, pool)
-        if self.grouped and not self.can_group:  # Float32 tiles outgrew the room.
-            self.grouped, self.group_memory = False, []
-        if self.grouped:
-            for c in range(self.k):
-                step = sqrt(distance(self.centers + c * d, self.previous + c * d, d))
-                self.steps[c] = <float>min(
-                    step * self.rows.scale * ROUND_UP + UNDERFLOW_MARGIN, MAX_LENGTH * MAX_LENGTH
-                )
-            memcpy(self.previous, self.centers, self.k * d * sizeof(double))
+        if self.grouped and not self.has_room():  # Wider tiles outgrew it.
+            self.grouped = self.packed = False
+            return Scan.prepare(self, pool)
+        self.resetting, self.is_bounded = not self.is_bounded, True
         return 0
 
     cdef void work(self, Block block, char* scratch) noexcept nogil:
         if not self.grouped:
             Scan.work(self, block, scratch)
             return
-        cdef Py_ssize_t i, count, n_active, d = self.rows.d, start = block.start
-        cdef double* buffer = <double*>take_scratch(&scratch, TILE * d * sizeof(double))
-        cdef float* spare = <float*>take_scratch(&scratch, TILE * d * sizeof(float))
-        cdef int32_t* active = <int32_t*>take_scratch(&scratch, 4 * (self.k + LANES))
+        cdef Py_ssize_t count, start = block.start, size = round_up(self.k, LANES)
+        cdef Workspace space
         cdef float* bounds
+        self.start(block, &space, &scratch)
+        if self.packing:
+            self.gather_labels(block)
         while start < block.stop:
-            count = min(<Py_ssize_t>TILE, block.stop - start)
-            bounds = self.bounds + start // TILE * self.padded_k
-            if self.packing:
-                self.pack(&self.sorted, start, count, buffer, spare, self.tile_at(start))
-                memset(bounds, 0, 4 * self.padded_k)
-                for i in range(start, start + count):
-                    self.sorted_labels[i] = self.label[self.order[i]]
-            n_active = list_candidates(bounds, self.steps, &self.every, active)
-            if n_active > 1 or self.packing:
-                self.compare(
-                    &self.logs[block.index], start, count, self.tile_at(start), active, n_active,
-                    bounds, buffer, scratch,
-                )
+            bounds = self.bounds + start // TILE * size
+            if self.resetting:
+                memset(bounds, 0, size * sizeof(float))
+            count = list_candidates(bounds, self.packer.steps, &self.screen.every, space.listed)
+            space.listed[count] = space.listed[count + 1] = space.listed[count + 2] = 0
+            if count > 1 or self.packing or self.resetting:
+                self.compare(start, space.listed, count, bounds, &space)
             start += TILE
+        self.finish(&space)
 
 
-cdef class NeighborScan(SortedScan):
+cdef class NeighborScan(Scan):
     """Gives each row the nearest of some likely centres, which need not be the nearest of all.
 
     RUN_ROWS rows in a row share one list: their own centres, and of each one's neighbours a number
@@ -387,14 +447,9 @@ cdef class NeighborScan(SortedScan):
         """Take, for each centre, a row of other centres, the likeliest first."""
         self.graph, self.n_neighbors = graph, graph.shape[1]
         self.neighbors = ints(graph, self.k * self.n_neighbors)
-        self.scratch_size = (
-            tile_scratch(self.rows.d) + self.k + 4 * (TILE + 2) * self.most_listed()
-        )
+        self.most_listed = self.n_neighbors + (FEWEST_NEIGHBORS + 1) * RUN_ROWS + 8
         if not self.logs:  # Their number is that of the blocks.
             self.cut(self.rows.n, 20 + self.n_neighbors * self.rows.d / 32.0, 256, RUN_ROWS)
-
-    cdef inline Py_ssize_t most_listed(self) noexcept nogil:
-        return self.n_neighbors + (FEWEST_NEIGHBORS + 1) * RUN_ROWS + 8
 
     cdef int prepare(self, ThreadPool pool) except -1:
         if not (self.grouped and self.neighbors):
@@ -402,28 +457,20 @@ cdef class NeighborScan(SortedScan):
         return Scan.prepare(self, pool)
 
     cdef void work(self, Block block, char* scratch) noexcept nogil:
-        cdef Py_ssize_t count, n_active = 0, d = self.rows.d, start = block.start
-        cdef double* buffer = <double*>take_scratch(&scratch, TILE * d * sizeof(double))
-        cdef float* spare = <float*>take_scratch(&scratch, TILE * d * sizeof(float))
-        cdef float* unkept = <float*>take_scratch(&scratch, TILE * (d + 2) * sizeof(float))
+        cdef Py_ssize_t rows, count = 0, start = block.start
         cdef uint8_t* tally = <uint8_t*>take_scratch(&scratch, self.k)
-        cdef int32_t* active = <int32_t*>take_scratch(&scratch, 4 * self.most_listed())
-        cdef float* tile
+        cdef Workspace space
+        self.start(block, &space, &scratch)
         memset(tally, 0, self.k)
-        for count in range(block.start, block.stop):  # Other passes may share the labels.
-            self.sorted_labels[count] = self.label[self.order[count]]
+        self.gather_labels(block)  # Other passes may share the labels.
         while start < block.stop:
             if start % RUN_ROWS == 0:
-                count = min(<Py_ssize_t>RUN_ROWS, block.stop - start)
-                n_active = self.list_likely(self.sorted_labels + start, count, tally, active)
-            count = min(<Py_ssize_t>TILE, block.stop - start)
-            tile = self.tile_at(start) if start < self.kept_rows else unkept
-            if self.packing or start >= self.kept_rows:
-                self.pack(&self.sorted, start, count, buffer, spare, tile)
-            self.compare(
-                &self.logs[block.index], start, count, tile, active, n_active, NULL, buffer, scratch
-            )
+                rows = min(<Py_ssize_t>RUN_ROWS, block.stop - start)
+                count = self.list_likely(self.sorted_labels + start, rows, tally, space.listed)
+                space.listed[count] = space.listed[count + 1] = space.listed[count + 2] = 0
+            self.compare(start, space.listed, count, NULL, &space)
             start += TILE
+        self.finish(&space)
 
     cdef inline Py_ssize_t list_likely(
         self, const int32_t* labels, Py_ssize_t count, uint8_t* tally, int32_t* active

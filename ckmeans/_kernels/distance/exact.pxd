@@ -1,15 +1,17 @@
 """The distance that defines every result, and the only tie rule."""
 
+from cython cimport floating
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 
-from ..rows.access cimport Entries, entries_of, read_row
+from ..rows.access cimport Entries, entries_of, plain_floats, read_row
 from ..rows.rows cimport Rows
 from ..runtime.simd cimport (
     HALF,
     d_add,
     d_load,
     d_mul,
+    d_read,
     d_splat,
     d_store,
     d_sub,
@@ -38,7 +40,7 @@ cdef struct Square:  # A centre's squared length. The first thread to need more 
     int64_t state
 
 
-cdef inline double run_distance(const double* x, const double* c, Py_ssize_t d) noexcept nogil:
+cdef inline double run_distance(const floating* x, const double* c, Py_ssize_t d) noexcept nogil:
     cdef vd[4] partial
     cdef vd gap
     cdef double[8] s
@@ -49,7 +51,7 @@ cdef inline double run_distance(const double* x, const double* c, Py_ssize_t d) 
             partial[v] = d_splat(0)
         for j in range(d // 8):
             for v in range(8 // HALF):
-                gap = d_sub(d_load(x + 8 * j + v * HALF), d_load(c + 8 * j + v * HALF))
+                gap = d_sub(d_read(x + 8 * j + v * HALF), d_load(c + 8 * j + v * HALF))
                 partial[v] = d_add(partial[v], d_mul(gap, gap))
         for v in range(8 // HALF):
             d_store(&s[v * HALF], partial[v])
@@ -63,7 +65,30 @@ cdef inline double run_distance(const double* x, const double* c, Py_ssize_t d) 
     return total
 
 
-cdef inline double distance(const double* x, const double* c, Py_ssize_t d) noexcept nogil:
+cdef inline vd lane_distances(const double* x, const double* columns, Py_ssize_t d) noexcept nogil:
+    """As `run_distance` for HALF centres at once, whose column j is at columns + j * HALF."""
+    cdef vd[8] s
+    cdef vd gap, total = d_splat(0)
+    cdef Py_ssize_t j, at
+    cdef int v
+    if d >= 8:
+        for v in range(8):
+            s[v] = total
+        for j in range(d // 8):
+            for v in range(8):
+                at = 8 * j + v
+                gap = d_sub(d_splat(x[at]), d_load(columns + at * HALF))
+                s[v] = d_add(s[v], d_mul(gap, gap))
+        for v in range(4):
+            s[v] = d_add(s[2 * v], s[2 * v + 1])
+        total = d_add(d_add(s[0], s[1]), d_add(s[2], s[3]))
+    for at in range(d & ~7, d):
+        gap = d_sub(d_splat(x[at]), d_load(columns + at * HALF))
+        total = d_add(total, d_mul(gap, gap))
+    return total
+
+
+cdef inline double distance(const floating* x, const double* c, Py_ssize_t d) noexcept nogil:
     """Return the squared distance, with the bits of NumPy's `((x - c) ** 2).sum()`."""
     if d <= RUN:
         return run_distance(x, c, d)
@@ -94,7 +119,7 @@ cdef inline bint is_nearer(double value, int32_t center, double least, int32_t b
 
 
 cdef inline int32_t closest(
-    const double* x, const double* centers, Py_ssize_t d,
+    const floating* x, const double* centers, Py_ssize_t d,
     const int32_t* candidates, Py_ssize_t count, double* distances,
 ) noexcept nogil:
     """Return the nearest candidate (NULL: every centre), the lowest on a tie.
@@ -112,6 +137,16 @@ cdef inline int32_t closest(
         if is_nearer(value, center, least, best):
             least, best = value, center
     return best
+
+
+cdef inline int32_t closest_to_row(
+    const Rows* rows, Py_ssize_t i, double* buffer, const double* centers,
+    const int32_t* candidates, Py_ssize_t count, double* distances,
+) noexcept nogil:
+    cdef const float* x = plain_floats(rows, i)
+    if x:
+        return closest(x, centers, rows.d, candidates, count, distances)
+    return closest(read_row(rows, i, buffer), centers, rows.d, candidates, count, distances)
 
 
 cdef inline double square(const double* c, Py_ssize_t d) noexcept nogil:

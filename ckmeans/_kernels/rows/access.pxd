@@ -29,6 +29,11 @@ cdef inline bint is_plain(const Rows* rows, int kind) noexcept nogil:
     return rows.kind == kind and rows.adjacent and not rows.factors
 
 
+cdef inline const float* plain_floats(const Rows* rows, Py_ssize_t i) noexcept nogil:
+    """Return row i if it can be read in place as float32, or else NULL."""
+    return <const float*>address(rows, i) if is_plain(rows, cnp.NPY_FLOAT32) else NULL
+
+
 cdef inline bint is_run(const Rows* rows) noexcept nogil:
     """Say whether the rows lie in order in one C array."""
     return rows.adjacent and rows.row_step == rows.d * rows.itemsize and not rows.index
@@ -47,6 +52,45 @@ cdef inline void prefetch_row(const Rows* rows, Py_ssize_t i) noexcept nogil:
         prefetch_bytes(address(rows, i), min(rows.d * rows.itemsize, 4096))
     if rows.factors:
         prefetch(rows.factors + stored(rows, i))
+
+
+cdef struct Ahead:  # Rows to fetch a little at a time, so that memory works while we compute.
+    const Rows* rows
+    Py_ssize_t row
+    Py_ssize_t stop
+    const char* next
+    const char* end
+    Py_ssize_t pace  # Bytes for each column that is worked on.
+
+
+cdef inline Ahead look_ahead(
+    const Rows* rows, Py_ssize_t start, Py_ssize_t count, int sweeps
+) noexcept nogil:
+    """Plan to fetch some rows over so many sweeps of the columns."""
+    cdef Py_ssize_t stop = min(start + count, rows.n) if rows.adjacent else start
+    return Ahead(rows, start, stop, NULL, NULL, count * rows.itemsize // sweeps)
+
+
+cdef inline void fetch_ahead(Ahead* ahead, Py_ssize_t columns) noexcept nogil:
+    cdef Py_ssize_t taken, size = columns * ahead.pace
+    cdef const Rows* rows = ahead.rows
+    cdef const char* line = ahead.next
+    cdef const char* stop
+    while size > 0:
+        if line >= ahead.end:
+            if ahead.row >= ahead.stop:
+                break
+            taken = ahead.stop - ahead.row if is_run(rows) else 1
+            line = address(rows, ahead.row)
+            ahead.end = line + taken * rows.d * rows.itemsize
+            ahead.row += taken
+            line -= <size_t>line & 63
+        stop = line + min(size, ahead.end - line)
+        size -= stop - line
+        while line < stop:
+            prefetch(line)
+            line += 64
+    ahead.next = line
 
 
 cdef inline Py_ssize_t rows_ahead(const Rows* rows) noexcept nogil:
@@ -74,6 +118,29 @@ cdef inline void copy_row(const Rows* rows, Py_ssize_t i, double* out) noexcept 
     if row != out:
         for j in range(rows.d):
             out[j] = row[j]
+
+
+cdef inline void shift(const Rows* rows, const double* x, float* out) noexcept nogil:
+    """Write a vector as the screens see it."""
+    cdef Py_ssize_t j
+    cdef const double* origin = rows.origin
+    cdef double scale = rows.scale
+    for j in range(rows.d):
+        out[j] = <float>((x[j] - origin[j]) * scale)
+
+
+cdef inline void shift_row(
+    const Rows* rows, Py_ssize_t i, double* buffer, float* out
+) noexcept nogil:
+    cdef const float* x = plain_floats(rows, i)
+    cdef const float* origin = rows.origin32
+    cdef float scale = <float>rows.scale
+    cdef Py_ssize_t j
+    if not x:
+        shift(rows, read_row(rows, i, buffer), out)
+        return
+    for j in range(rows.d):
+        out[j] = (x[j] - origin[j]) * scale
 
 
 cdef inline const double* read_rows(

@@ -114,6 +114,7 @@ def can_read(dtype):
     return widener(dtype) != NULL or (dtype.itemsize in (1, 2) and np.can_cast(dtype, np.float64))
 
 
+@functools.cache
 def converter(dtype):
     """Return a capsule that holds the function for this type, and its table if it needs one."""
     cdef Widen function = widener(dtype)
@@ -125,7 +126,6 @@ def converter(dtype):
     return PyCapsule_New(<void*>function, b"Widen", NULL), table
 
 
-@functools.cache
 def _table_of(dtype):
     patterns = np.arange(256 ** dtype.itemsize, dtype=f"u{dtype.itemsize}")
     with np.errstate(invalid="ignore"):  # Some patterns are signalling NaNs.

@@ -27,12 +27,12 @@ cdef struct HashTable:
 
 
 cdef inline uint64_t hash_of(const uint64_t* x, Py_ssize_t d) noexcept nogil:
-    cdef uint64_t value = 0
+    cdef uint64_t value = 0, factor = 1
     cdef Py_ssize_t j
     for j in range(d):
-        value = (value ^ x[j] ^ (x[j] >> 32)) * 0x9e3779b97f4a7c15u
-        value ^= value >> 29
-    return value * 0xbf58476d1ce4e5b9u
+        factor *= 0x9e3779b97f4a7c15u
+        value += (x[j] ^ (x[j] >> 32)) * factor
+    return (value ^ (value >> 29)) * 0xbf58476d1ce4e5b9u
 
 
 cdef bint grow(HashTable* table, Py_ssize_t d) noexcept nogil:
@@ -174,7 +174,8 @@ cdef class DistinctRows(Job):
             memcpy(bits, read_rows(&self.rows, start, count, buffer), count * d * sizeof(double))
             for i in range(count):
                 hashes[i] = hash_of(bits + i * d, d)
-                prefetch(table.slots + (hashes[i] >> table.shift))
+            for i in range(count):
+                prefetch(table.entries + (table.slots[hashes[i] >> table.shift] - 1) * (d + 1))
             for i in range(count):
                 self.numbers[start + i] = enter(&table, bits + i * d, hashes[i], d, 1)
                 if table.full:

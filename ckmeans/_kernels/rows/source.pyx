@@ -46,6 +46,7 @@ cdef class Source:
             starts, columns, rows.d = csr
             rows.n = len(starts) - 1
             rows.starts = sizes(starts, rows.n + 1)
+            self.n_entries = rows.starts[rows.n]
             rows.columns = ints(columns, rows.starts[rows.n])
             doubles(values, rows.starts[rows.n])
             rows.width = 1 + 4.0 * rows.starts[rows.n] / rows.n

@@ -3,11 +3,12 @@
 import numpy as np
 
 cimport numpy as cnp
+from cython cimport floating
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t
 
 from ..distance.exact cimport Square, distance, rounded_once, set_square, sparse_distance, square
-from ..runtime.buffers cimport aligned_zeros, allocate, doubles, ints
+from ..runtime.buffers cimport aligned_zeros, allocate, doubles, ints, sizes
 from ..runtime.simd cimport (
     HALF,
     d_add,
@@ -15,14 +16,26 @@ from ..runtime.simd cimport (
     d_max,
     d_min,
     d_mul,
+    d_read,
     d_splat,
     d_store,
     d_sub,
+    prefetch,
     round_up,
     vd,
 )
 from ..runtime.thread_pool cimport Block, Job, ThreadPool
-from .access cimport batch_rows, copy_row, prefetch_row, read_rows, rows_ahead, weight_of
+from .access cimport (
+    batch_rows,
+    copy_row,
+    is_plain,
+    is_run,
+    plain_floats,
+    prefetch_row,
+    read_rows,
+    rows_ahead,
+    weight_of,
+)
 from .rows cimport Rows
 from .source cimport Source
 
@@ -43,7 +56,7 @@ cdef class Reader(Job):
         cdef double work = self.rows.n * (self.rows.width + 4)
         self.cut(
             self.rows.n, self.rows.width + 4,
-            max(1, <Py_ssize_t>min(256.0, work / (16 * partial_size + 1))), 8,
+            max(1, <Py_ssize_t>min(256.0, work / (64 * partial_size + 1))), 8,
         )
         self.scratch_size = 2 * batch_rows(&self.rows) * self.rows.d * sizeof(double)
 
@@ -74,9 +87,11 @@ cdef class Errors(Reader):
         cdef const double* x = NULL
         cdef double error, weight
         cdef int32_t label
+        cdef bint in_place = d >= 16 and not rows.starts and plain_floats(&rows, 0)
+        cdef Py_ssize_t ahead = rows_ahead(&rows)
         while start < block.stop:
             count = min(batch_rows(&rows), block.stop - start)
-            if not rows.starts:
+            if not (rows.starts or in_place):
                 x = read_rows(&rows, start, count, <double*>scratch)
             for i in range(start, start + count):
                 label = self.labels[i] if self.labels else 0
@@ -84,11 +99,14 @@ cdef class Errors(Reader):
                     error = sparse_distance(
                         &rows, i, self.centers + label * d, &self.squares[label], <double*>scratch
                     )
+                elif in_place:
+                    prefetch_row(&rows, min(i + ahead, rows.n - 1))
+                    error = distance(plain_floats(&rows, i), self.centers + label * d, d)
                 else:
                     error = distance(x + (i - start) * d, self.centers + label * d, d)
                 if self.out:
                     self.out[i] = error
-                else:
+                if self.partial_size:
                     weight = weight_of(&rows, i)
                     partial[3 * label] += weight * error
                     partial[3 * label + 1] += weight
@@ -115,11 +133,15 @@ def row_errors(ThreadPool pool not None, Source source not None, centers, labels
     return errors
 
 
-def cluster_errors(ThreadPool pool not None, Source source not None, centers, labels):
-    """Return three rows: each cluster's weighted SSE, its weight and its number of rows."""
+def cluster_errors(ThreadPool pool not None, Source source not None, centers, labels, errors=None):
+    """Return three rows: each cluster's weighted SSE, its weight and its number of rows.
+
+    It also fills any array of `errors`, as `row_errors` would.
+    """
     cdef Py_ssize_t k = len(centers)
-    partial = errors_job(source, centers, labels, 3 * k).run(pool)
-    return np.add.reduce(partial)[:3 * k].reshape(k, 3).T.copy()
+    cdef Errors job = errors_job(source, centers, labels, 3 * k)
+    job.out = doubles(errors, job.rows.n)
+    return np.add.reduce(job.run(pool))[:3 * k].reshape(k, 3).T.copy()
 
 
 def squared_lengths(centers):
@@ -134,6 +156,51 @@ def squared_lengths(centers):
     return squares
 
 
+cdef inline void observe(
+    const floating* x, Py_ssize_t count, Py_ssize_t width, const double* weights,
+    const double* origin, Py_ssize_t size, double* low,
+) noexcept nogil:
+    """Take in `count` long rows. `size` lows are followed by the highs and the two sums."""
+    cdef Py_ssize_t i, j, v
+    cdef double* high = low + size
+    cdef double* first = high + size
+    cdef double* second = first + size
+    cdef vd least, most, total, squares, values, weighted
+    cdef double value
+    for v in range(width // HALF):
+        j = v * HALF
+        least, most = d_load(low + j), d_load(high + j)
+        total, squares = d_load(first + j), d_load(second + j)
+        for i in range(count):
+            prefetch(x + (v * count + i) * HALF + count * width)  # The next rows, in order.
+            values = d_read(x + i * width + j)
+            least, most = d_min(values, least), d_max(values, most)
+            weighted = values = d_sub(values, d_load(origin + j))
+            if weights:
+                weighted = d_mul(values, d_splat(weights[i]))
+            total, squares = d_add(total, weighted), d_add(squares, d_mul(weighted, values))
+        d_store(low + j, least)
+        d_store(high + j, most)
+        d_store(first + j, total)
+        d_store(second + j, squares)
+    for j in range(width // HALF * HALF, width):
+        for i in range(count):
+            value = x[i * width + j]
+            low[j], high[j] = min(low[j], value), max(high[j], value)
+            value -= origin[j]
+            first[j] += (weights[i] if weights else 1) * value
+            second[j] += (weights[i] if weights else 1) * value * value
+
+
+cdef inline void observe_rows(
+    const floating* x, Py_ssize_t count, Py_ssize_t d, Py_ssize_t group, const double* weights,
+    const double* origin, double* low,
+) noexcept nogil:
+    cdef Py_ssize_t size = group * d, whole = count // group
+    observe(x, whole, size, weights, origin, size, low)
+    observe(x + whole * size, 1, count * d - whole * size, NULL, origin, size, low)
+
+
 cdef class Columns(Reader):
     """Narrow rows are taken `group` at a time, as one long row, to fill the vectors."""
 
@@ -141,56 +208,27 @@ cdef class Columns(Reader):
     cdef double* origin
 
     cdef void work(self, Block block, char* scratch) noexcept nogil:
-        cdef Py_ssize_t j, count, whole, d = self.rows.d, start = block.start
+        cdef Py_ssize_t j, count, d = self.rows.d, start = block.start
         cdef Py_ssize_t size = self.group * d
         cdef double* low = self.partial + block.index * self.partial_size
         cdef const double* x
         cdef const double* weights
+        cdef bint floats = is_run(&self.rows) and is_plain(&self.rows, cnp.NPY_FLOAT32)
+        cdef bint in_place = floats or is_run(&self.rows) and is_plain(&self.rows, cnp.NPY_FLOAT64)
+        cdef Py_ssize_t batch = max(batch_rows(&self.rows), 8 if in_place else 2)
         for j in range(size):
             low[j], low[size + j] = INFINITY, -INFINITY
         while start < block.stop:
-            count = min(round_up(max(batch_rows(&self.rows), 2), self.group), block.stop - start)
-            x = read_rows(&self.rows, start, count, <double*>scratch)
-            whole = count // self.group
+            count = min(round_up(batch, self.group), block.stop - start)
             weights = self.rows.weights + start if self.rows.weights else NULL
-            self.observe(x, whole, size, weights, low)
-            self.observe(x + whole * size, 1, count * d - whole * size, NULL, low)
+            if floats:
+                observe_rows(
+                    plain_floats(&self.rows, start), count, d, self.group, weights, self.origin, low
+                )
+            else:
+                x = read_rows(&self.rows, start, count, <double*>scratch)
+                observe_rows(x, count, d, self.group, weights, self.origin, low)
             start += count
-
-    cdef inline void observe(
-        self, const double* x, Py_ssize_t count, Py_ssize_t width, const double* weights,
-        double* low,
-    ) noexcept nogil:
-        """Take in `count` long rows. `low` is followed by the highs and the two sums."""
-        cdef Py_ssize_t i, j, v, size = self.group * self.rows.d
-        cdef double* high = low + size
-        cdef double* first = high + size
-        cdef double* second = first + size
-        cdef const double* origin = self.origin
-        cdef vd least, most, total, squares, values, weighted
-        cdef double value
-        for v in range(width // HALF):
-            j = v * HALF
-            least, most = d_load(low + j), d_load(high + j)
-            total, squares = d_load(first + j), d_load(second + j)
-            for i in range(count):
-                values = d_load(x + i * width + j)
-                least, most = d_min(values, least), d_max(values, most)
-                weighted = values = d_sub(values, d_load(origin + j))
-                if weights:
-                    weighted = d_mul(values, d_splat(weights[i]))
-                total, squares = d_add(total, weighted), d_add(squares, d_mul(weighted, values))
-            d_store(low + j, least)
-            d_store(high + j, most)
-            d_store(first + j, total)
-            d_store(second + j, squares)
-        for j in range(width // HALF * HALF, width):
-            for i in range(count):
-                value = x[i * width + j]
-                low[j], high[j] = min(low[j], value), max(high[j], value)
-                value -= origin[j]
-                first[j] += (weights[i] if weights else 1) * value
-                second[j] += (weights[i] if weights else 1) * value * value
 
 
 def columns(ThreadPool pool not None, Source source not None, Py_ssize_t typical, double weight):
@@ -209,17 +247,21 @@ def columns(ThreadPool pool not None, Source source not None, Py_ssize_t typical
     partial, result = job.run(pool), np.empty((3, d))
     cdef double* out = doubles(result, 0)
     cdef const double* part
-    cdef double low, high, first, second, variance = 0
+    cdef double* second = <double*>allocate(job.memory, d * sizeof(double), True)
+    cdef double variance = 0
     for j in range(d):
-        low, high, first, second = INFINITY, -INFINITY, 0, 0
-        for block in range(len(partial)):
-            for i in range(group):
-                part = job.partial + block * job.partial_size + i * d + j
-                low, high = min(low, part[0]), max(high, part[size])
-                first, second = first + part[2 * size], second + part[3 * size]
-        first /= weight
-        out[j], out[d + j], out[2 * d + j] = low, high, job.origin[j] + first
-        variance += second / weight - first * first
+        out[j], out[d + j], out[2 * d + j] = INFINITY, -INFINITY, 0
+    for block in range(len(partial)):
+        for i in range(group):
+            part = job.partial + block * job.partial_size + i * d
+            for j in range(d):
+                out[j], out[d + j] = min(out[j], part[j]), max(out[d + j], part[size + j])
+                out[2 * d + j] += part[2 * size + j]
+                second[j] += part[3 * size + j]
+    for j in range(d):
+        out[2 * d + j] /= weight
+        variance += second[j] / weight - out[2 * d + j] * out[2 * d + j]
+        out[2 * d + j] += job.origin[j]
     return result, variance
 
 
@@ -246,9 +288,20 @@ cdef class Copy(Reader):
             copy_row(&self.rows, i, self.out + i * self.rows.d)
 
 
-def copy(ThreadPool pool not None, Source source not None):
-    """Return the rows as a new float64 array."""
+def copy(ThreadPool pool not None, Source source not None, picks=None):
+    """Return the rows, or those at `picks`, as a new float64 array."""
     cdef Copy job = Copy(source)
+    cdef Py_ssize_t i
+    cdef const Py_ssize_t* pick
+    cdef Py_ssize_t* index
+    if picks is not None:
+        job.rows.n = len(picks)
+        job.rows.index = pick = sizes(picks, job.rows.n)
+        if source.rows.index:
+            job.rows.index = index = <Py_ssize_t*>allocate(job.memory, job.rows.n * sizeof(size_t))
+            for i in range(job.rows.n):
+                index[i] = source.rows.index[pick[i]]
+        job.cut(job.rows.n, job.rows.width + 4, 256, 8)
     rows = np.empty((job.rows.n, job.rows.d))
     job.out = doubles(rows, 0)
     pool.run(job)

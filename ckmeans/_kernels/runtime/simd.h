@@ -28,11 +28,14 @@ typedef __m512 vf; typedef __m512i vi; typedef __m512d vd;
 #define d_above(a, b) ((unsigned)V(cmp_pd_mask)(a, b, _CMP_GT_OQ))
 #define i_same(a, b) ((unsigned)V(cmpeq_epi32_mask)(a, b))
 #define i_where_above(a, b, x, y) V(mask_blend_epi32)(f_above(a, b), y, x)
+#define f_where_above(a, b, x, y) V(mask_blend_ps)(f_above(a, b), y, x)
 #define d_where_above(a, b, x, y) V(mask_blend_pd)(d_above(a, b), y, x)
 #define f_keep(p, bits, a) f_store(p, V(maskz_compress_ps)(bits, a))
 #define i_load_u16(p) V(cvtepu16_epi32)(_mm256_loadu_si256((const __m256i *)(p)))
 #define i_store_16(p, a) _mm256_storeu_si256((__m256i *)(p), V(cvtepi32_epi16)(a))
 #define i_store_8(p, a) _mm_storeu_si128((__m128i *)(p), V(cvtepi32_epi8)(a))
+#define d_from_floats(p) V(cvtps_pd)(_mm256_loadu_ps(p))
+#define d_store_floats(p, a) _mm256_storeu_ps(p, V(cvtpd_ps)(a))
 #define f_total V(reduce_add_ps)
 #define f_least V(reduce_min_ps)
 #define d_least V(reduce_min_pd)
@@ -53,6 +56,8 @@ typedef __m256 vf; typedef __m256i vi; typedef __m256d vd;
 #define i_where_above(a, b, x, y) V(blendv_epi8)(y, x, V(castps_si256)(ABOVE(ps, a, b)))
 #define i_same(a, b) ((unsigned)V(movemask_ps)(V(castsi256_ps)(V(cmpeq_epi32)(a, b))))
 #define i_load_u16(p) V(cvtepu16_epi32)(_mm_loadu_si128((const __m128i *)(p)))
+#define d_from_floats(p) V(cvtps_pd)(_mm_loadu_ps(p))
+#define d_store_floats(p, a) _mm_storeu_ps(p, V(cvtpd_ps)(a))
 #define HALVES(op, a) _mm_##op(V(castps256_ps128)(a), V(extractf128_ps)(a, 1))
 #define I_HALVES(op, a) _mm_##op(V(castsi256_si128)(a), V(extracti128_si256)(a, 1))
 #define STORE_16(p, a) _mm_storeu_si128((__m128i *)(p), I_HALVES(packs_epi32, a))
@@ -70,6 +75,14 @@ static inline void i_store_8(void *p, vi a) {
 #else /* Two products are added in 16 bits, which hold 2 * (90 + 90) * 90. */
 #define DOT_8_PEAK 90
 #define DOT_8_BIAS 90
+#ifdef __GNUC__ /* Left to itself, GCC starts many products at once and spills the sums. */
+#define DOT_16_BY_HAND
+static inline vi i_dot_16(vi s, vi a, vi b) {
+    vi t;
+    __asm__("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+x"(s), "=&x"(t) : "x"(a), "x"(b));
+    return s;
+}
+#endif
 #define i_dot_8(s, a, b) i_dot_16(s, V(maddubs_epi16)(a, b), V(set1_epi16)(1))
 #endif
 #else
@@ -84,13 +97,17 @@ static inline vi i_where_above(vf a, vf b, vi x, vi y) {
 }
 #define i_same(a, b) ((unsigned)V(movemask_ps)(V(castsi128_ps)(V(cmpeq_epi32)(a, b))))
 #define i_load_u16(p) V(unpacklo_epi16)(V(loadl_epi64)((const vi *)(p)), VI(setzero)())
+#define d_from_floats(p) V(cvtps_pd)(V(castsi128_ps)(V(loadl_epi64)((const vi *)(p))))
+#define d_store_floats(p, a) V(storel_epi64)((vi *)(p), V(castps_si128)(V(cvtpd_ps)(a)))
 #define HALVES(op, a) (a)
 #define I_HALVES(op, a) (a)
 #define STORE_16(p, a) V(storel_epi64)((vi *)(p), V(packs_epi32)(a, a))
 #define i_store_8 i_store_16 /* Never reached. */
 #endif
 #define f_above(a, b) ((unsigned)V(movemask_ps)(ABOVE(ps, a, b)))
-#define d_where_above(a, b, x, y) V(or_pd)(V(and_pd)(ABOVE(pd, a, b), x), V(andnot_pd)(ABOVE(pd, a, b), y))
+#define WHERE(type, m, x, y) V(or_##type)(V(and_##type)(m, x), V(andnot_##type)(m, y))
+#define f_where_above(a, b, x, y) WHERE(ps, ABOVE(ps, a, b), x, y)
+#define d_where_above(a, b, x, y) WHERE(pd, ABOVE(pd, a, b), x, y)
 #define d_above(a, b) ((unsigned)V(movemask_pd)(ABOVE(pd, a, b)))
 static inline void i_store_16(void *p, vi a) {
     a = V(srai_epi32)(V(slli_epi32)(a, 16), 16);
@@ -111,7 +128,7 @@ DOT(i_dot_8, dpbusd)
 DOT(i_dot_16, dpwssd)
 #define DOT_8_PEAK 127
 #define DOT_8_BIAS 128
-#else
+#elif !defined(DOT_16_BY_HAND)
 #define i_dot_16(s, a, b) V(add_epi32)(s, V(madd_epi16)(a, b))
 #endif
 #define F(op) V(op##_ps)
@@ -133,8 +150,9 @@ DOT(i_dot_16, dpwssd)
 #define i_store(p, a) VI(storeu)((vi *)(p), a)
 #define i_splat V(set1_epi32)
 #define i_add V(add_epi32)
+#define i_and VI(and)
 #define i_round V(cvtps_epi32)
-#define i_pair(a, b) VI(or)(VI(and)(a, i_splat(0xffff)), V(slli_epi32)(b, 16))
+#define JOIN(a, b, bits) VI(or)(VI(and)(a, i_splat((1 << bits) - 1)), V(slli_epi32)(b, bits))
 #if LANES > 4
 #define f_fma F(fmadd)
 #define d_fma D(fmadd)
@@ -142,24 +160,25 @@ DOT(i_dot_16, dpwssd)
 #define f_fma(a, b, c) f_add(f_mul(a, b), c)
 #define d_fma(a, b, c) d_add(d_mul(a, b), c)
 #endif
-/* Interleaving leaves the four sums in each 128 bits, which are then added. */
+/* Interleaving leaves the four results in each 128 bits, which are then combined. */
 #if LANES == 16
-#define F_NARROW(a) _mm_add_ps(_mm_add_ps(V(castps512_ps128)(a), V(extractf32x4_ps)(a, 1)), \
-    _mm_add_ps(V(extractf32x4_ps)(a, 2), V(extractf32x4_ps)(a, 3)))
+#define F_NARROW(op, a) _mm_##op(_mm_##op(V(castps512_ps128)(a), V(extractf32x4_ps)(a, 1)), \
+    _mm_##op(V(extractf32x4_ps)(a, 2), V(extractf32x4_ps)(a, 3)))
 #define I_NARROW(a) _mm_add_epi32(_mm_add_epi32(V(castsi512_si128)(a), V(extracti32x4_epi32)(a, 1)), \
     _mm_add_epi32(V(extracti32x4_epi32)(a, 2), V(extracti32x4_epi32)(a, 3)))
 #else
-#define F_NARROW(a) HALVES(add_ps, a)
+#define F_NARROW HALVES
 #define I_NARROW(a) I_HALVES(add_epi32, a)
 #endif
-#define ZIP_ADD(add, type, a, b) V(add)(V(unpacklo_##type)(a, b), V(unpackhi_##type)(a, b))
-static inline void f_totals(float *p, vf a, vf b, vf c, vf d) {
-    a = ZIP_ADD(add_ps, ps, a, c), b = ZIP_ADD(add_ps, ps, b, d), a = ZIP_ADD(add_ps, ps, a, b);
-    _mm_storeu_ps(p, F_NARROW(a));
-}
+#define ZIP(op, type, a, b) V(op)(V(unpacklo_##type)(a, b), V(unpackhi_##type)(a, b))
+#define FOLD_4(name, op) static inline void name(float *p, vf a, vf b, vf c, vf d) { \
+    a = ZIP(op, ps, a, c), b = ZIP(op, ps, b, d), a = ZIP(op, ps, a, b); \
+    _mm_storeu_ps(p, F_NARROW(op, a)); }
+FOLD_4(f_totals, add_ps)
+FOLD_4(f_leasts, min_ps)
 static inline void i_totals(int32_t *p, vi a, vi b, vi c, vi d) {
-    a = ZIP_ADD(add_epi32, epi32, a, c), b = ZIP_ADD(add_epi32, epi32, b, d);
-    a = ZIP_ADD(add_epi32, epi32, a, b);
+    a = ZIP(add_epi32, epi32, a, c), b = ZIP(add_epi32, epi32, b, d);
+    a = ZIP(add_epi32, epi32, a, b);
     _mm_storeu_si128((__m128i *)p, I_NARROW(a));
 }
 #define cpu_relax _mm_pause
@@ -184,7 +203,9 @@ typedef float32x4_t vf; typedef int32x4_t vi; typedef float64x2_t vd;
 #define f_total F(addv)
 #define f_least F(minnmv)
 #define d_load D(ld1)
+#define d_from_floats(p) vcvt_f64_f32(vld1_f32(p))
 #define d_store D(st1)
+#define d_store_floats(p, a) vst1_f32(p, vcvt_f32_f64(a))
 #define d_splat vdupq_n_f64
 #define d_min D(minnm)
 #define d_max D(maxnm)
@@ -194,14 +215,16 @@ typedef float32x4_t vf; typedef int32x4_t vi; typedef float64x2_t vd;
 #define i_store(p, a) vst1q_s32((int32_t *)(p), a)
 #define i_splat vdupq_n_s32
 #define i_add vaddq_s32
+#define i_and vandq_s32
 #define i_round vcvtnq_s32_f32
-#define i_pair(a, b) vsliq_n_s32(a, b, 16)
+#define JOIN vsliq_n_s32
 #define i_total vaddvq_s32
 #define BITS(m) vaddvq_u32(vandq_u32(m, (uint32x4_t){1, 2, 4, 8}))
 #define f_above(a, b) BITS(F(cgt)(a, b))
 #define d_above(a, b) ((unsigned)vaddvq_u64(vandq_u64(D(cgt)(a, b), (uint64x2_t){1, 2})))
 #define i_same(a, b) BITS(vceqq_s32(a, b))
 #define i_where_above(a, b, x, y) vbslq_s32(F(cgt)(a, b), x, y)
+#define f_where_above(a, b, x, y) vbslq_f32(F(cgt)(a, b), x, y)
 #define d_where_above(a, b, x, y) vbslq_f64(D(cgt)(a, b), x, y)
 #define i_load_u16(p) vreinterpretq_s32_u32(vmovl_u16(vld1_u16((const uint16_t *)(p))))
 #define i_store_16(p, a) vst1_s16((int16_t *)(p), vmovn_s32(a))
@@ -220,6 +243,7 @@ static inline void i_store_8(void *p, vi a) {
 #define DOT_8_BIAS 0
 #endif
 #define f_totals(p, a, b, c, d) f_store(p, F(padd)(F(padd)(a, b), F(padd)(c, d)))
+#define f_leasts(p, a, b, c, d) f_store(p, F(pminnm)(F(pminnm)(a, b), F(pminnm)(c, d)))
 #define i_totals(p, a, b, c, d) i_store(p, vpaddq_s32(vpaddq_s32(a, b), vpaddq_s32(c, d)))
 #define cpu_relax() __asm__ volatile("isb")
 #define prefetch __builtin_prefetch
@@ -227,6 +251,8 @@ static inline void i_store_8(void *p, vi a) {
 #error "ckmeans needs x86-64, or aarch64 with GCC or Clang"
 #endif
 
+#define i_pair(a, b) JOIN(a, b, 16)
+#define i_quad(a, b, c, d) i_pair(JOIN(a, b, 8), JOIN(c, d, 8))
 #define f_add F(add)
 #define f_sub F(sub)
 #define f_mul F(mul)

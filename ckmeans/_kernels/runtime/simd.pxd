@@ -1,5 +1,6 @@
 """The operations of simd.h."""
 
+from cython cimport floating
 from libc.stdint cimport int32_t, int64_t, uint16_t
 
 
@@ -39,11 +40,15 @@ cdef extern from "simd.h" nogil:
     float f_total(vf)
     void f_totals(float*, vf, vf, vf, vf)  # Store the four vectors' totals.
     float f_least(vf)
+    void f_leasts(float*, vf, vf, vf, vf)  # The same for their least lanes.
     unsigned f_above(vf, vf)  # One bit for each lane where a > b.
+    vf f_where_above(vf, vf, vf, vf)  # a > b ? x : y
     void f_keep(float*, unsigned, vf)  # Pack the marked lanes; may write a whole vector.
 
     vd d_load(const double*)
+    vd d_from_floats(const float*)
     void d_store(double*, vd)
+    void d_store_floats(float*, vd)
     vd d_splat(double)
     vd d_add(vd, vd)
     vd d_sub(vd, vd)
@@ -60,8 +65,10 @@ cdef extern from "simd.h" nogil:
     void i_store(int32_t*, vi)
     vi i_splat(int32_t)
     vi i_add(vi, vi)
+    vi i_and(vi, vi)
     vi i_round(vf)
     vi i_pair(vi, vi)  # The low halves of both words, as one word.
+    vi i_quad(vi, vi, vi, vi)  # The same for their low bytes.
     int32_t i_total(vi)
     void i_totals(int32_t*, vi, vi, vi, vi)
     unsigned i_same(vi, vi)
@@ -89,6 +96,13 @@ cdef extern from "simd.h" nogil:
     void permit(void*, size_t)
 
 
+cdef inline vd d_read(const floating* values) noexcept nogil:
+    if floating is float:
+        return d_from_floats(values)
+    else:
+        return d_load(values)
+
+
 cdef inline float f_greatest(vf values) noexcept nogil:
     return -f_least(f_sub(f_splat(0), values))
 
@@ -108,6 +122,13 @@ cdef inline double d_total(vd values) noexcept nogil:
 cdef inline unsigned first_lanes(Py_ssize_t count) noexcept nogil:
     """Return the bits of the first `count` lanes, or of all lanes if there are fewer."""
     return (1u << min(count, <Py_ssize_t>LANES)) - 1
+
+
+cdef inline int keep_words(int32_t* out, unsigned lanes, const int32_t* words) noexcept nogil:
+    """Pack the marked lanes, and return how many they are. It may write a whole vector."""
+    if LANES == 16 or lanes:
+        f_keep(<float*>out, lanes, f_load(<const float*>words))
+    return bit_count(lanes)
 
 
 cdef inline Py_ssize_t round_up(Py_ssize_t size, Py_ssize_t unit) noexcept nogil:

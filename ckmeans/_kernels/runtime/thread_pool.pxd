@@ -15,6 +15,8 @@ cdef class Job:
     cdef Py_ssize_t all_rows
     cdef Py_ssize_t scratch_size
     cdef double cycles  # A rough total. It decides who does the work, never the result.
+    cdef const char* common  # Newly written bytes that all blocks read in no order, or NULL.
+    cdef Py_ssize_t common_size
 
     cdef void cut(self, Py_ssize_t n, double row_cycles, Py_ssize_t most, Py_ssize_t unit) noexcept
     cdef Block block_at(self, Py_ssize_t index) noexcept nogil

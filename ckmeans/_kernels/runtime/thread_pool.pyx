@@ -59,9 +59,9 @@ cdef object observer = None
 
 
 def observe(callback):
-    """For benchmarks: run each job on the caller alone, then call `callback(job, block_seconds)`.
+    """For benchmarks: run each job on the caller alone, and call `callback(job, began, seconds)`.
 
-    None ends that.
+    `began` is a `perf_counter` time, and `seconds` has one entry a block. None ends that.
     """
     global observer
     observer = callback
@@ -118,6 +118,13 @@ cdef inline bint reserve(Worker* owner) noexcept nogil:
     return shared_read(&owner.waiting) > 0 and shared_add(&owner.waiting, -1) > 0
 
 
+cdef void fetch_common(void* job) noexcept nogil:
+    """Read in order what other cores have written, which is far quicker than on demand."""
+    cdef Py_ssize_t line
+    for line in range((<Job>job).common_size // 64):
+        shared_read(<int64_t*>((<Job>job).common + 64 * line))
+
+
 cdef bint take_block(Worker* worker, Tour* tour) noexcept nogil:
     """Work on the next block of a worker's own share, or else on the last of another's.
 
@@ -126,6 +133,8 @@ cdef bint take_block(Worker* worker, Tour* tour) noexcept nogil:
     cdef Worker* workers = worker.shared.workers
     cdef Worker* owner
     if tour.visited == 0 and reserve(worker):
+        if tour.done == 0 and worker.sharers > 1:
+            fetch_common(worker.shared.job)
         work_on(worker.shared.job, worker.first + tour.done, worker)
         tour.done += 1
         return True
@@ -287,12 +296,12 @@ cdef class ThreadPool:
 
     cdef int run_observed(self, Job job) except -1:
         cdef Py_ssize_t index
-        seconds = []
+        started, seconds = perf_counter(), []
         for index in range(job.blocks):
             began = perf_counter()
             work_on(<void*>job, index, self.shared.workers)
             seconds.append(perf_counter() - began)
-        observer(job, seconds)
+        observer(job, started, seconds)
         return 0
 
     cdef int share(self, Job job) except -1:

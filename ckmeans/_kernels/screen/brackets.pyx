@@ -12,27 +12,7 @@ from libc.stdint cimport int32_t
 from ..rows.rows cimport Rows
 from ..rows.source cimport Source
 from ..runtime.buffers cimport allocate, doubles, floats
-from ..runtime.simd cimport LANES, f_load, f_store
-from .float_tiles cimport (
-    TILE,
-    Candidates,
-    Cutoff,
-    TopTwo,
-    certify,
-    compare_tile,
-    pack_centers,
-    pack_rows,
-    rank,
-    start_top_two,
-)
-from .int16_tiles cimport (
-    Codebook,
-    add_to_codebook,
-    certify_coded,
-    code_error,
-    compare_coded,
-    encode_tile,
-)
+from .float_tiles cimport TILE, pack_centers
 from .quantized_dot cimport (
     Batch,
     Quantizer,
@@ -46,7 +26,19 @@ from .quantized_dot cimport (
     start_batch,
     store_bytes,
 )
-from .tile_bounds cimport renew_bounds
+from .tiles cimport (
+    Rivals,
+    Scores,
+    TileScreen,
+    encode_centers,
+    judge_tile,
+    pack_as,
+    packing_bytes,
+    score_tile,
+    scores_bytes,
+    set_up_screen,
+    start_scores,
+)
 
 cnp.import_array()
 
@@ -59,56 +51,37 @@ cdef Rows unshifted(Source source, list memory):
     return rows
 
 
-def of_tiles(Source source not None, centers, bint coded):
-    """Return each pair's score and tile bound, and each row's limit and reach.
+def of_tiles(Source source not None, centers, int bits):
+    """Return each pair's score and tile bound, and each row's limit and best centre.
 
     A row has a tile to itself, so that the tile's bounds are as tight as they can be.
     """
     cdef list memory = []
     cdef Rows rows = unshifted(source, memory)
-    cdef Py_ssize_t i, d = rows.d, k = len(centers), words = (d + 1) // 2
-    cdef Candidates every = Candidates(
-        k, k, <float*>allocate(memory, 4 * k * d), <int32_t*>allocate(memory, 4 * k)
-    )
-    cdef Codebook book = Codebook(
-        k, words, <int32_t*>allocate(memory, 4 * k * words, True),
-        <float*>allocate(memory, 4 * k), <float*>allocate(memory, 4 * k), 0,
-    )
-    cdef double* buffer = <double*>allocate(memory, 8 * TILE * d)
-    cdef float* tile = <float*>allocate(memory, 4 * TILE * d)
-    cdef int32_t* codes = <int32_t*>allocate(memory, 4 * TILE * (words + 2))
+    cdef Py_ssize_t i, c, d = rows.d, k = len(centers)
+    cdef TileScreen screen
+    cdef Scores scored
+    cdef Rivals rivals
     cdef int32_t[TILE] labels
-    cdef int32_t c
-    cdef TopTwo top
-    cdef Cutoff cutoff
-    cdef float* lanes
-    scores, bounds = np.empty((rows.n, k, TILE), np.float32), np.empty((rows.n, k), np.float32)
-    limits, reaches = np.empty(rows.n, np.float32), np.empty((rows.n, LANES), np.float32)
-    pack_centers(&rows, doubles(centers, k * d), 0, k, &every)
-    book.code_error = code_error(d)
-    for c in range(k if coded else 0):
-        if not add_to_codebook(&rows, c, doubles(centers, k * d) + c * d, &book):
-            raise OverflowError("these centres have no codes")
+    cdef double* buffer = <double*>allocate(memory, 8 * TILE * d)
+    cdef float* spare = <float*>allocate(memory, 4 * TILE * d)
+    cdef float* tile = <float*>allocate(memory, 4 * TILE * (d + 3))
+    cdef char* scratch = <char*>allocate(memory, scores_bytes(k) + packing_bytes(d) + 1024)
+    scores, bounds = np.empty((2, rows.n, k), np.float32)
+    limits, best = np.empty(rows.n, np.float32), np.empty(rows.n, np.intp)
+    start_scores(&scored, &rivals, k, &scratch)
+    set_up_screen(&screen, k, d, bits, memory)
+    if bits == 32:
+        pack_centers(&rows, doubles(centers, k * d), 0, k, &screen.every)
+    elif not encode_centers(&screen, &rows, doubles(centers, k * d), 0, k, scratch):
+        raise OverflowError("these centres have no codes")
     for i in range(rows.n):
-        lanes = floats(scores[i], k * TILE)
-        pack_rows(&rows, i, 1, buffer, tile)
-        encode_tile(tile, d, codes)
-        start_top_two(&top)
-        for c in range(k):
-            if coded:
-                compare_coded(NULL, codes, &book, 0, 1, &c, lanes + c * TILE)
-            else:
-                compare_tile(NULL, tile, d, &every, 0, 1, &c, lanes + c * TILE)
-            rank(&top, 0, f_load(lanes + c * TILE), c)
-            rank(&top, 1, f_load(lanes + c * TILE + LANES), c)
-        if coded:
-            certify_coded(&top, codes, &book, labels, &cutoff)
-        else:
-            certify(&top, tile, d, labels, &cutoff)
-        renew_bounds(floats(bounds[i], k), every.ids, k, lanes, &cutoff)
-        limits[i] = cutoff.limit[0]
-        f_store(floats(reaches[i], LANES), cutoff.reach[0])
-    return scores[:, :, 0], bounds, limits, reaches[:, 0]
+        pack_as(&screen, &rows, i, 1, buffer, spare, tile)
+        score_tile(&screen, tile, screen.every.ids, k, &scored)
+        judge_tile(&screen, tile, 1, &scored, labels, &rivals, floats(bounds[i], k))
+        scores[i] = [scored.values[c * TILE] for c in range(k)]
+        limits[i], best[i] = scored.cutoff.limit[0], labels[0]
+    return scores, bounds, limits, best
 
 
 def of_codes(Source source not None, centers, bint int8):

@@ -11,10 +11,16 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
 from ..distance.exact cimport closest
-from ..rows.access cimport address, is_plain, is_run, prefetch_bytes, read_row, read_rows
+from ..rows.access cimport Ahead, address, fetch_ahead, is_plain, is_run, read_row, read_rows
 from ..rows.rows cimport Rows
 from ..runtime.simd cimport (
+    HALF,
     LANES,
+    d_load,
+    d_mul,
+    d_splat,
+    d_store_floats,
+    d_sub,
     f_above,
     f_fma,
     f_load,
@@ -70,12 +76,16 @@ cdef inline float relative_margin(Py_ssize_t d) noexcept nogil:
     return <float>(first_order * (1 + first_order))  # Roundings compound.
 
 
+cdef inline vf float_limit(vf best, vf squared_length, Py_ssize_t d) noexcept nogil:
+    cdef vf margin = f_fma(squared_length, f_splat(LENGTH_MARGIN), f_splat(UNDERFLOW_MARGIN))
+    return f_fma(best, f_splat(1 + relative_margin(d)), margin)
+
+
 cdef inline void pack_centers(
     const Rows* rows, const double* centers, Py_ssize_t start, Py_ssize_t stop, Candidates* out
 ) noexcept nogil:
     cdef Py_ssize_t c, j
     for c in range(start, stop):
-        out.ids[c] = <int32_t>c
         for j in range(rows.d):
             out.values[j * out.stride + c] = <float>(
                 (centers[c * rows.d + j] - rows.origin[j]) * rows.scale
@@ -93,34 +103,93 @@ cdef inline void pack_columns(
             tile[j * TILE + i] = <float>((values[i * d + j] - origin) * scale)
 
 
-cdef inline void pack_strips(
-    const Rows* rows, const floating* values, int width, float* tile
-) noexcept nogil:
-    """Pack `width` columns at a time. The last strip may overlap the one before."""
-    cdef float[TILE * 8] strip
-    cdef double[8] origin
-    cdef Py_ssize_t part, first, d = rows.d
-    cdef double scale = rows.scale
-    cdef float* out
+cdef inline void transpose_strip(const float* strip, int width, float* out) noexcept nogil:
+    """Turn TILE rows of a constant width into runs of a tile."""
     cdef int i, j
-    for part in range((d + width - 1) // width):
-        first = min(part * width, d - width)
-        out = tile + first * TILE
-        prefetch_bytes(values + TILE * (d + first), TILE * width * sizeof(floating))  # Next tile.
+    for i in range(TILE):
         for j in range(width):
+            out[j * TILE + i] = strip[i * width + j]
+
+
+cdef inline void pack_fours(const Rows* rows, const double* values, float* tile) noexcept nogil:
+    """Pack five to seven columns as two strips of four, which may overlap."""
+    cdef float[TILE * 4] strip
+    cdef double[4] origin
+    cdef double scale = rows.scale
+    cdef Py_ssize_t part, first, d = rows.d
+    cdef int i, j
+    for part in range(2):
+        first = part * (d - 4)
+        for j in range(4):
             origin[j] = rows.origin[first + j]
         for i in range(TILE):
-            for j in range(width):
-                strip[i * width + j] = <float>((values[i * d + first + j] - origin[j]) * scale)
+            for j in range(4):
+                strip[i * 4 + j] = <float>((values[i * d + first + j] - origin[j]) * scale)
+        transpose_strip(strip, 4, tile + first * TILE)
+
+
+cdef inline void shift_strip(
+    const floating** lanes, const floating* origin, floating scale, Py_ssize_t first, float* strip
+) noexcept nogil:
+    cdef floating[8] own
+    cdef int i, j
+    for j in range(8):
+        own[j] = origin[first + j]
+    for i in range(TILE):
+        if floating is float:
+            for j in range(8):
+                strip[i * 8 + j] = (lanes[i][first + j] - own[j]) * scale
+        else:
+            for j in range(8 // HALF):
+                d_store_floats(
+                    strip + i * 8 + j * HALF,
+                    d_mul(
+                        d_sub(d_load(lanes[i] + first + j * HALF), d_load(&own[j * HALF])),
+                        d_splat(scale),
+                    ),
+                )
+
+
+cdef inline void pack_eights(
+    const Rows* rows, const floating** lanes, const floating* origin, float* tile, Ahead* ahead
+) noexcept nogil:
+    """Pack each lane's row in strips of eight columns. The last may overlap the one before.
+
+    A strip is transposed one turn after it is written, by when its stores have landed.
+    """
+    cdef float[2][TILE * 8] strips
+    cdef Py_ssize_t part, last = rows.d - 8, parts = (rows.d + 7) // 8
+    for part in range(parts + 1):
+        if part < parts:
+            shift_strip(lanes, origin, <floating>rows.scale, min(8 * part, last), strips[part & 1])
+            if ahead:  # Scattered rows share fewer cache lines.
+                fetch_ahead(ahead, 8 if is_run(rows) else 12)
+        if part:
+            transpose_strip(strips[~part & 1], 8, tile + min(8 * part - 8, last) * TILE)
+
+
+cdef inline void pack_in_place(
+    const Rows* rows, const floating* origin, Py_ssize_t start, Py_ssize_t count, float* tile,
+    Ahead* ahead,
+) noexcept nogil:
+    """Pack rows of the origin's type from where they lie."""
+    cdef (const floating*)[TILE] lanes
+    cdef const char* first = address(rows, start)
+    cdef Py_ssize_t i
+    if rows.index or count < TILE:
         for i in range(TILE):
-            for j in range(width):
-                out[j * TILE + i] = strip[i * width + j]
+            lanes[i] = <const floating*>address(rows, start + min(i, count - 1))
+    else:
+        for i in range(TILE):
+            lanes[i] = <const floating*>(first + i * rows.row_step)
+    pack_eights(rows, <const floating**>lanes, origin, tile, ahead)
 
 
 cdef inline void pack_tile(
     const Rows* rows, const double* values, Py_ssize_t count, double* buffer, float* tile
 ) noexcept nogil:
     """Transpose `count` rows into a tile. Spare lanes repeat the last row, through `buffer`."""
+    cdef (const double*)[TILE] lanes
     cdef Py_ssize_t i, j, d = rows.d
     if count < TILE:
         for i in range(0 if values != buffer else count, TILE):
@@ -137,18 +206,23 @@ cdef inline void pack_tile(
     elif d == 4:
         pack_columns(rows, values, 4, tile)
     elif d < 8:
-        pack_strips(rows, values, 4, tile)
+        pack_fours(rows, values, tile)
     else:
-        pack_strips(rows, values, 8, tile)
+        for i in range(TILE):
+            lanes[i] = values + i * d
+        pack_eights(rows, <const double**>lanes, rows.origin, tile, NULL)
 
 
 cdef inline void pack_rows(
-    const Rows* rows, Py_ssize_t start, Py_ssize_t count, double* buffer, float* tile
+    const Rows* rows, Py_ssize_t start, Py_ssize_t count, double* buffer, float* tile, Ahead* ahead
 ) noexcept nogil:
-    """Read `count` rows into a tile. A run of float32 rows needs no copy in `buffer`."""
-    if count == TILE and rows.d >= 8 and is_run(rows) and is_plain(rows, cnp.NPY_FLOAT32):
-        pack_strips(rows, <const float*>address(rows, start), 8, tile)
+    """Read `count` rows into a tile. Plain rows need no copy in `buffer`."""
+    if rows.d >= 8 and is_plain(rows, cnp.NPY_FLOAT32):
+        pack_in_place(rows, rows.origin32, start, count, tile, ahead)
+    elif rows.d >= 8 and is_plain(rows, cnp.NPY_FLOAT64):
+        pack_in_place(rows, rows.origin, start, count, tile, ahead)
     else:
+        ahead.stop = 0  # Reading fetches them.
         pack_tile(rows, read_rows(rows, start, count, buffer), count, buffer, tile)
 
 
@@ -169,7 +243,7 @@ cdef inline void compare_tile(
 ) noexcept nogil:
     """Compare a tile with `count` candidates: a constant up to 4, so all stays in registers.
 
-    They follow `first` and are ranked, or else they are `picks` and their scores are written.
+    They follow `first`, or else they are `picks` and their scores are written too.
     """
     cdef vf[4][2] total
     cdef vf center, gap
@@ -180,16 +254,15 @@ cdef inline void compare_tile(
         total[c][0] = total[c][1] = f_splat(0)
     for j in range(d):
         for c in range(count):
-            center = f_splat(column[c if top else picks[c]])
+            center = f_splat(column[picks[c] if picks else c])
             for v in range(2):
                 gap = f_sub(f_load(tile + j * TILE + v * LANES), center)
                 total[c][v] = f_fma(gap, gap, total[c][v])
         column += among.stride
     for c in range(count):
         for v in range(2):
-            if top:
-                rank(top, v, total[c][v], among.ids[first + c])
-            else:
+            rank(top, v, total[c][v], picks[c] if picks else among.ids[first + c])
+            if picks:
                 f_store(scores + c * TILE + v * LANES, total[c][v])
 
 
@@ -215,8 +288,7 @@ cdef inline unsigned certify(
     cdef int v
     squared_lengths(tile, d, length)
     for v in range(2):
-        x = f_fma(length[v], f_splat(LENGTH_MARGIN), f_splat(UNDERFLOW_MARGIN))
-        x = f_fma(top.best[v], f_splat(1 + relative_margin(d)), x)
+        x = float_limit(top.best[v], length[v], d)
         sure |= f_above(top.second[v], x) << (v * LANES)
         i_store(labels + v * LANES, top.label[v])
         if cutoff:

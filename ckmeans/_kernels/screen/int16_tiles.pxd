@@ -9,6 +9,7 @@ from libc.math cimport rint, sqrt
 from libc.stdint cimport int16_t, int32_t
 
 from ..distance.exact cimport distance
+from ..rows.access cimport Ahead, fetch_ahead
 from ..rows.rows cimport Rows
 from ..runtime.simd cimport (
     LANES,
@@ -24,32 +25,22 @@ from ..runtime.simd cimport (
     f_store,
     f_sub,
     i_dot_16,
-    i_load,
     i_pair,
     i_round,
     i_splat,
     i_store,
-    prefetch,
     vf,
     vi,
 )
-from .float_tiles cimport (
-    MAX_TILE_COLUMNS,
-    TILE,
-    Cutoff,
-    TopTwo,
-    rank,
-    squared_lengths,
-    start_top_two,
-)
-from .rounding cimport MAX_LENGTH, MIN_LENGTH, UNDERFLOW_MARGIN
+from .coded_tiles cimport Codebook, compare_codes
+from .float_tiles cimport MAX_TILE_COLUMNS, TILE, Cutoff, TopTwo, squared_lengths, start_top_two
+from .rounding cimport MAX_LENGTH, MIN_LENGTH, SCORE_FLOOR, UNDERFLOW_MARGIN
 
 
 cdef extern from *:
     const double CODE_ERROR_FACTOR "1.001"  # For rounding in the length that sets the step.
     const double CODE_ERROR_FLOOR "2e-6"  # For rounding v to float32 and scaling it.
     const float SCORE_SLACK "3e-6f"  # A score's rounding error, over |x|^2.
-    const float SCORE_FLOOR "1e-28f"  # For underflow.
     const float REACH_ROUND_UP "1.00001f"  # For the part of a score's error that grows with r^2.
     # The reach grows by these many code errors of itself and of |x|: 2 and 4, with room to spare.
     const float REACH_ERRORS "2.2f"
@@ -60,20 +51,11 @@ cdef enum:
     CODE_LENGTH = 32000  # Leaves room in 16 bits for an entry, and in 32 for a product.
 
 
-cdef struct Codebook:
-    Py_ssize_t count
-    Py_ssize_t words  # Pairs of columns. A coded tile has that many runs, then steps and squares.
-    int32_t* codes  # Word j of centre c is codes[c * words + j].
-    float* steps  # Times -2.
-    float* squares
-    float code_error  # A code's distance from its vector v, over |v|.
-
-
 cdef inline float code_error(Py_ssize_t d) noexcept nogil:
     return <float>(sqrt(<double>d) / (2 * CODE_LENGTH) * CODE_ERROR_FACTOR + CODE_ERROR_FLOOR)
 
 
-cdef inline bint add_to_codebook(
+cdef inline bint add_int16_center(
     const Rows* rows, Py_ssize_t c, const double* center, Codebook* book
 ) noexcept nogil:
     """Encode a centre, and say whether it is narrow and short enough to have a code."""
@@ -93,7 +75,9 @@ cdef inline bint add_to_codebook(
     return True
 
 
-cdef inline void encode_tile(const float* tile, Py_ssize_t d, int32_t* out) noexcept nogil:
+cdef inline void encode_int16(
+    const float* tile, Py_ssize_t d, int32_t* out, Ahead* ahead
+) noexcept nogil:
     cdef Py_ssize_t j, words = (d + 1) // 2
     cdef vf[2] length, inverse
     cdef vi[2] total
@@ -106,6 +90,7 @@ cdef inline void encode_tile(const float* tile, Py_ssize_t d, int32_t* out) noex
         length[v] = f_sqrt(f_add(length[v], f_splat(UNDERFLOW_MARGIN)))
         inverse[v], total[v] = f_div(f_splat(CODE_LENGTH), length[v]), i_splat(0)
     for j in range(words):
+        fetch_ahead(ahead, 2)
         for v in range(2):
             pair = tile + 2 * j * TILE + v * LANES
             x = f_load(pair + TILE) if 2 * j + 1 < d else f_splat(0)
@@ -119,42 +104,7 @@ cdef inline void encode_tile(const float* tile, Py_ssize_t d, int32_t* out) noex
         f_store(<float*>out + (words + 1) * TILE + v * LANES, x)
 
 
-cdef inline void compare_coded(
-    TopTwo* top, const int32_t* tile, const Codebook* book, Py_ssize_t first, int count,
-    const int32_t* picks, float* scores,
-) noexcept nogil:
-    """As `compare_tile`, for up to 8 centres. A score leaves out the row's own square.
-
-    With `picks`, `first` is 0 or 1: the half of the next tile to prefetch.
-    """
-    cdef vi[8][2] total
-    cdef Py_ssize_t[8] ids
-    cdef vi center
-    cdef vf value
-    cdef const float* steps = <const float*>tile + book.words * TILE
-    cdef Py_ssize_t j
-    cdef int c, v
-    for c in range(count):
-        ids[c] = first + c if top else picks[c]
-        total[c][0] = total[c][1] = i_splat(0)
-    for j in range(book.words):
-        if not top:
-            prefetch(tile + (book.words + 2 + j) * TILE + first * LANES)
-        for c in range(count):
-            center = i_splat((book.codes + ids[c] * book.words)[j])
-            for v in range(2):
-                total[c][v] = i_dot_16(total[c][v], center, i_load(tile + j * TILE + v * LANES))
-    for c in range(count):
-        for v in range(2):
-            value = f_mul(f_from_i(total[c][v]), f_load(steps + v * LANES))
-            value = f_fma(value, f_splat(book.steps[ids[c]]), f_splat(book.squares[ids[c]]))
-            if top:
-                rank(top, v, value, <int32_t>ids[c])
-            else:
-                f_store(scores + c * TILE + v * LANES, value)
-
-
-cdef inline unsigned certify_coded(
+cdef inline unsigned certify_int16(
     const TopTwo* top, const int32_t* tile, const Codebook* book, int32_t* labels,
     Cutoff* cutoff,
 ) noexcept nogil:
@@ -179,20 +129,11 @@ cdef inline unsigned certify_coded(
     return ~sure
 
 
-cdef inline unsigned screen_coded(
+cdef inline unsigned screen_int16(
     const int32_t* tile, const Codebook* book, int32_t* labels
 ) noexcept nogil:
+    """Write each lane's nearest of all centres, and return a bit for each ambiguous lane."""
     cdef TopTwo top
-    cdef Py_ssize_t c = 0
     start_top_two(&top)
-    while LANES == 16 and c + 8 <= book.count:  # Needs 32 registers.
-        compare_coded(&top, tile, book, c, 8, NULL, NULL)
-        c += 8
-    while c + 4 <= book.count:
-        compare_coded(&top, tile, book, c, 4, NULL, NULL)
-        c += 4
-    if book.count & 2:
-        compare_coded(&top, tile, book, c, 2, NULL, NULL)
-    if book.count & 1:
-        compare_coded(&top, tile, book, book.count - 1, 1, NULL, NULL)
-    return certify_coded(&top, tile, book, labels, NULL)
+    compare_codes(&top, tile, book, False, book.count, NULL, NULL)
+    return certify_int16(&top, tile, book, labels, NULL)

@@ -12,7 +12,7 @@ from libc.math cimport INFINITY, sqrtf
 from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memset
 
-from ..rows.access cimport address, is_plain, prefetch_bytes, prefetch_row, read_row
+from ..rows.access cimport prefetch_bytes, prefetch_row, shift, shift_row
 from ..rows.rows cimport Rows
 from ..runtime.buffers cimport allocate, checked, take_scratch
 from ..runtime.simd cimport (
@@ -52,13 +52,12 @@ from ..runtime.simd cimport (
     vf,
     vi,
 )
-from .rounding cimport MAX_LENGTH, UNDERFLOW_MARGIN, UNIT_ROUNDOFF
+from .rounding cimport MAX_LENGTH, MIN_PEAK, UNDERFLOW_MARGIN, UNIT_ROUNDOFF
 
 
 cdef extern from *:
     const float INPUT_ROUNDING "4e-7f"  # Over |v|: rounding v to float32, and forming v - step * q.
     const float RESIDUAL_FLOOR "1e-17f"  # For underflow in the residual's sum of squares.
-    const float MIN_PEAK "1e-18f"  # Keeps 1 / step finite.
 
 
 cdef enum:
@@ -211,27 +210,6 @@ cdef inline void start_batch(
     memset(batch.shifted + d, 0, 4 * (padded_d - d))
 
 
-cdef inline void shift(const Rows* rows, const double* x, float* out) noexcept nogil:
-    cdef Py_ssize_t j
-    cdef const double* origin = rows.origin
-    cdef double scale = rows.scale
-    for j in range(rows.d):
-        out[j] = <float>((x[j] - origin[j]) * scale)
-
-
-cdef inline void shift_row(const Rows* rows, Py_ssize_t i, Batch* batch) noexcept nogil:
-    if not is_plain(rows, cnp.NPY_FLOAT32):
-        shift(rows, read_row(rows, i, batch.buffer), batch.shifted)
-        return
-    cdef const float* x = <const float*>address(rows, i)
-    cdef const float* origin = rows.origin32
-    cdef float* out = batch.shifted
-    cdef float scale = <float>rows.scale
-    cdef Py_ssize_t j
-    for j in range(rows.d):
-        out[j] = (x[j] - origin[j]) * scale
-
-
 cdef inline void encode(
     const Quantizer* quantizer, const float* v, int32_t* out, CodeInfo* info
 ) noexcept nogil:
@@ -324,7 +302,7 @@ cdef inline const int32_t* codes_of(
     if kept and quantizer.row_info[i].residual:
         info[0] = quantizer.row_info[i]
         return codes
-    shift_row(quantizer.rows, i, batch)
+    shift_row(quantizer.rows, i, batch.buffer, batch.shifted)
     encode(quantizer, batch.shifted, codes, info)
     if kept:
         quantizer.row_info[i] = info[0]

@@ -4,7 +4,7 @@ A tile's bound for a centre is a lower bound on how much farther that centre is,
 rows, than the row's own. It shrinks by the two centres' steps, and while it is positive the centre
 is skipped. A centre that may own a row has the bound -inf.
 
-Both screens give each lane a reach, and a limit: the score of a centre at that reach. A centre
+Every screen gives each lane a reach, and a limit: the score of a centre at that reach. A centre
 whose score is m above the limit is at least GAP_FACTOR * (sqrt(reach^2 + m) - reach) farther than
 the nearest, which is least for the tile's least m and longest reach (docs/error-bounds.md).
 """
@@ -14,23 +14,24 @@ from libc.stdint cimport int32_t
 
 from ..runtime.simd cimport (
     LANES,
-    bit_count,
     f_above,
     f_add,
-    f_greatest,
-    f_keep,
+    f_fma,
     f_least,
     f_load,
     f_max,
     f_min,
     f_mul,
     f_splat,
+    f_sqrt,
     f_store,
     f_sub,
+    f_where_above,
     first_lanes,
+    keep_words,
     vf,
 )
-from .float_tiles cimport TILE, Candidates, Cutoff
+from .float_tiles cimport Candidates
 from .rounding cimport MAX_LENGTH, ROUND_DOWN
 
 
@@ -55,28 +56,25 @@ cdef inline Py_ssize_t list_candidates(
         bound = f_sub(f_load(bounds + at), f_add(f_load(steps + at), own))
         f_store(bounds + at, f_mul(bound, f_splat(BOUND_ROUND_DOWN)))
         lanes = ~f_above(bound, zero) & first_lanes(every.count - at)
-        if LANES == 16 or lanes:
-            f_keep(<float*>active + count, lanes, f_load(<float*>every.ids + at))
-            count += bit_count(lanes)
+        count += keep_words(active + count, lanes, every.ids + at)
     return count
 
 
 cdef inline void renew_bounds(
-    float* bounds, const int32_t* active, Py_ssize_t count, const float* scores,
-    const Cutoff* cutoff,
+    float* bounds, const int32_t* active, Py_ssize_t count, const float* excess, float reach,
+    const float* residuals,
 ) noexcept nogil:
-    cdef vf far = f_splat(MAX_LENGTH)
-    cdef vf first = f_load(cutoff.limit), last = f_load(cutoff.limit + LANES)
-    cdef float above, bound, reach = f_greatest(f_max(cutoff.reach[0], cutoff.reach[1]))
-    cdef Py_ssize_t c
-    # A lane that has overflowed keeps every centre active.
-    cdef unsigned finite = f_above(far, cutoff.reach[0]) & f_above(far, cutoff.reach[1])
-    cdef float least = 0 if finite == first_lanes(LANES) else INFINITY
-    cdef float[2] ceiling = [-INFINITY, INFINITY]  # A branch would be mispredicted.
-    for c in range(count):
-        above = f_least(
-            f_min(f_sub(f_load(scores), first), f_min(f_sub(f_load(scores + LANES), last), far))
-        )
-        scores += TILE
-        bound = GAP_FACTOR * (ROUND_DOWN * sqrtf(reach * reach + fabsf(above)) - reach)
-        bounds[active[c]] = bound if bound < ceiling[above > least] else ceiling[above > least]
+    """Bound each active centre by its least `excess` over the limit. A residual adds to `reach`."""
+    cdef vf above, far, bound, zero = f_splat(0)
+    cdef float[LANES] lanes
+    cdef Py_ssize_t v, c, at
+    for v in range((count + LANES - 1) // LANES):
+        at = v * LANES
+        above, far = f_min(f_load(excess + at), f_splat(MAX_LENGTH)), f_splat(reach)
+        if residuals:
+            far = f_add(far, f_load(residuals + at))
+        bound = f_fma(f_sqrt(f_fma(far, far, above)), f_splat(ROUND_DOWN), f_sub(zero, far))
+        bound = f_mul(bound, f_splat(GAP_FACTOR))
+        f_store(lanes, f_where_above(above, zero, bound, f_splat(-INFINITY)))
+        for c in range(min(count - at, <Py_ssize_t>LANES)):
+            bounds[active[at + c]] = lanes[c]

@@ -10,12 +10,12 @@ from libc.stdint cimport int32_t
 from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy
 
-from ..distance.exact cimport distance
+from ..distance.exact cimport RUN, distance, lane_distances
 from ..rows.access cimport batch_rows, prefetch_row, read_row, read_rows
 from ..rows.rows cimport Rows
 from ..rows.source cimport Source
 from ..runtime.buffers cimport allocate, doubles
-from ..runtime.simd cimport LANES
+from ..runtime.simd cimport HALF, LANES, d_store, round_up
 from ..runtime.thread_pool cimport Block, Job, ThreadPool
 from ..screen.quantized_dot cimport (
     MOST_ROWS,
@@ -34,6 +34,8 @@ from ..screen.quantized_dot cimport (
 from .draws cimport Improvement
 
 cnp.import_array()
+
+WIDEST_UNSCREENED = RUN
 
 
 cdef struct Found:
@@ -65,6 +67,7 @@ cdef class Search(Job):
     cdef Rows rows
     cdef Quantizer quantizer
     cdef const double* candidates
+    cdef double* columns  # The same, side by side, if there is no screen.
     cdef const double* costs
     cdef Found* found
     cdef Py_ssize_t k
@@ -101,9 +104,11 @@ cdef class Search(Job):
     cdef inline void compare_all(
         self, Block block, Py_ssize_t d, Found* found, double* buffer
     ) noexcept nogil:
-        cdef Py_ssize_t i, c, count, start = block.start, k = self.k
-        cdef const double* candidates = self.candidates
+        cdef Py_ssize_t i, c, v, count, start = block.start, k = self.k
+        cdef const double* columns = self.columns
+        cdef const double* costs = self.costs
         cdef const double* x
+        cdef double[8] distances
         while start < block.stop:
             count = min(batch_rows(&self.rows), block.stop - start)
             found.failed = not make_room(found, count * k)
@@ -111,8 +116,10 @@ cdef class Search(Job):
                 return
             x = read_rows(&self.rows, start, count, buffer)
             for i in range(start, start + count):
-                for c in range(k):
-                    note(found, i, c, distance(x, candidates + c * d, d), self.costs[i])
+                for v in range((k + HALF - 1) // HALF):
+                    d_store(distances, lane_distances(x, columns + v * HALF * d, d))
+                    for c in range(min(k - v * HALF, <Py_ssize_t>HALF)):
+                        note(found, i, v * HALF + c, distances[c], costs[i])
                 x += d
             start += count
 
@@ -158,7 +165,7 @@ def find(ThreadPool pool not None, Source source not None, candidates, costs, bi
     Without a `store` every pair is measured. Codes only rule pairs out, so the result is the same.
     """
     cdef Search job = Search()
-    cdef Py_ssize_t c, block, total = 0, k = len(candidates), d = source.rows.d
+    cdef Py_ssize_t c, j, block, total = 0, k = len(candidates), d = source.rows.d
     cdef Batch batch
     cdef char* scratch
     job.k, job.screened = k, store is not None
@@ -175,7 +182,13 @@ def find(ThreadPool pool not None, Source source not None, candidates, costs, bi
         for c in range(k):
             encode_center(&job.quantizer, c, job.candidates + c * d, &batch)
     else:
-        job.cut(job.rows.n, k * (6 + d / 4.0), 256, 8)
+        if d > RUN:
+            raise ValueError("rows this wide need a store")
+        job.columns = <double*>allocate(job.memory, round_up(k, HALF) * d * sizeof(double), True)
+        for c in range(k):
+            for j in range(d):
+                job.columns[(c // HALF * d + j) * HALF + c % HALF] = job.candidates[c * d + j]
+        job.cut(job.rows.n, 3 * k + (k + 7) // 8 * d, 256, 8)
         job.scratch_size = batch_rows(&job.rows) * d * sizeof(double)
     job.found = <Found*>allocate(job.memory, job.blocks * sizeof(Found), True)
     pool.run(job)

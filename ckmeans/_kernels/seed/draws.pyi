@@ -10,12 +10,12 @@ def draw(
 ) -> tuple[Indices, float]: ...
 def reweigh(gaps: Floats, weights: Floats | None, labels: Labels, k: int) -> float: ...
 def draw_each(
-    pool: ThreadPool, values: Floats, factors: Floats | None, edges: Indices, uniforms: Floats
+    pool: ThreadPool, values: Floats, factors: Floats | None, spans: Indices, uniforms: Floats
 ) -> Indices: ...
 def take_best(
     pool: ThreadPool,
     improvements: Array,
-    candidates: int,
+    candidates: Indices,
     wanted: int,
     costs: Floats,
     weights: Floats | None,

@@ -5,6 +5,7 @@ import numpy as np
 from ckmeans._kernels.runtime.counting_sort import group
 
 cimport numpy as cnp
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
 from ..runtime.buffers cimport allocate, doubles, ints, sizes
@@ -16,25 +17,10 @@ IMPROVEMENT = np.dtype([("row", np.int32), ("candidate", np.int32), ("cost", np.
 
 cdef enum:
     RUN = 64  # Rows under one running total.
-    SHARED_RUNS = 1000  # From here, other threads help to add them up.
 
 
 cdef inline double share(const double* a, const double* b, Py_ssize_t i) noexcept nogil:
     return a[i] * b[i] if b else a[i]
-
-
-cdef class RunTotals(Job):
-    cdef const double* values
-    cdef const double* factors
-    cdef Py_ssize_t n
-    cdef double* totals
-
-    cdef void work(self, Block block, char* scratch) noexcept nogil:
-        cdef Py_ssize_t run
-        for run in range(block.start, block.stop):
-            self.totals[run] = total_of(
-                self.values, self.factors, run * RUN, min((run + 1) * RUN, self.n)
-            )
 
 
 cdef inline double total_of(
@@ -66,36 +52,48 @@ cdef inline Py_ssize_t row_at(
     return row
 
 
-cdef double draw_from(
-    ThreadPool pool, const double* a, const double* b, Py_ssize_t n, const double* uniforms,
-    Py_ssize_t count, double* before, Py_ssize_t* out,
-) except? -1:
-    """Write `count` rows, or -1 if none has a chance, and return the sum of the products."""
-    cdef Py_ssize_t i, middle, run, high, runs = (n + RUN - 1) // RUN
-    cdef RunTotals job
-    cdef double left
+cdef inline void accumulate(double* before, Py_ssize_t n) noexcept nogil:
+    """Turn the totals of the runs of n rows, held from the second place, into running ones."""
+    cdef Py_ssize_t run
     before[0] = 0
-    if runs < SHARED_RUNS:
-        for run in range(runs):
-            before[run + 1] = total_of(a, b, run * RUN, min((run + 1) * RUN, n))
-    else:
-        job = RunTotals()
-        job.values, job.factors, job.n, job.totals = a, b, n, before + 1
-        job.cut(runs, RUN, 256, 8)
-        pool.run(job)
-    for run in range(runs):
+    for run in range((n + RUN - 1) // RUN):
         before[run + 1] += before[run]
-    for i in range(count):
-        left = uniforms[i] * before[runs]
-        run, high = 0, runs
-        while high - run > 1:
-            middle = (run + high) // 2
-            if before[middle] <= left and before[middle] < before[runs]:
-                run = middle
+
+
+cdef inline Py_ssize_t draw_one(
+    const double* a, const double* b, Py_ssize_t n, const double* before, double uniform
+) noexcept nogil:
+    """Return a row, or -1 if none has a chance."""
+    cdef Py_ssize_t half, run = 0, size = (n + RUN - 1) // RUN
+    cdef double total = before[size], left = uniform * total
+    while size > 1:
+        half = size // 2
+        run += half * ((before[run + half] <= left) & (before[run + half] < total))
+        size -= half
+    return row_at(a, b, run * RUN, min((run + 1) * RUN, n), left - before[run])
+
+
+cdef class Draw(Job):
+    """First add up the runs of rows, and then, once `out` is set, draw."""
+
+    cdef const double* values
+    cdef const double* factors
+    cdef Py_ssize_t n
+    cdef double* before
+    cdef const double* uniforms
+    cdef Py_ssize_t* out
+
+    cdef void work(self, Block block, char* scratch) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(block.start, block.stop):
+            if self.out:
+                self.out[i] = draw_one(
+                    self.values, self.factors, self.n, self.before, self.uniforms[i]
+                )
             else:
-                high = middle
-        out[i] = row_at(a, b, run * RUN, min((run + 1) * RUN, n), left - before[run])
-    return before[runs]
+                self.before[i + 1] = total_of(
+                    self.values, self.factors, i * RUN, min((i + 1) * RUN, self.n)
+                )
 
 
 def draw(ThreadPool pool not None, values, factors, uniforms):
@@ -104,32 +102,55 @@ def draw(ThreadPool pool not None, values, factors, uniforms):
     Returns the rows, none if no row has a chance, and the sum of the products.
     """
     cdef Py_ssize_t n = len(values), count = len(uniforms)
-    cdef list temporary = []
-    rows = np.empty(count, np.intp)
-    cdef double total = draw_from(
-        pool, doubles(values, n), doubles(factors, n), n, doubles(uniforms, count), count,
-        <double*>allocate(temporary, (n // RUN + 2) * sizeof(double)), sizes(rows, count),
-    )
+    cdef Draw job = Draw()
+    job.values, job.factors, job.n = doubles(values, n), doubles(factors, n), n
+    job.before = <double*>allocate(job.memory, (n // RUN + 2) * sizeof(double))
+    job.cut((n + RUN - 1) // RUN, RUN / 2.0, 256, 8)
+    pool.run(job)
+    accumulate(job.before, n)
+    total, rows = job.before[job.all_rows], np.empty(count, np.intp)
+    job.uniforms, job.out = doubles(uniforms, count), sizes(rows, count)
+    job.cut(count, 3 * RUN, 256, 8)
+    pool.run(job)
     return rows if total > 0 else rows[:0], total
 
 
-def draw_each(ThreadPool pool not None, values, factors, edges, uniforms):
-    """Draw one row as `draw` does from each run between two edges, or -1 if none has a chance."""
-    cdef Py_ssize_t g, n = len(values), groups = len(uniforms)
-    cdef const double* a = doubles(values, n)
-    cdef const double* b = doubles(factors, n)
-    cdef const double* u = doubles(uniforms, groups)
-    cdef const Py_ssize_t* edge = sizes(edges, groups + 1)
-    cdef list temporary = []
-    cdef double* before = <double*>allocate(temporary, (n // RUN + 2) * sizeof(double))
-    rows = np.empty(groups, np.intp)
-    cdef Py_ssize_t* out = sizes(rows, groups)
+cdef class DrawEach(Job):
+    cdef const double* values
+    cdef const double* factors
+    cdef const double* uniforms
+    cdef const Py_ssize_t* spans
+    cdef Py_ssize_t* out
+
+    cdef void work(self, Block block, char* scratch) noexcept nogil:
+        cdef Py_ssize_t g, run, start, n
+        cdef double* before = <double*>scratch
+        cdef const double* a
+        cdef const double* b
+        for g in range(block.start, block.stop):
+            start, n = self.spans[2 * g], self.spans[2 * g + 1] - self.spans[2 * g]
+            a, b = self.values + start, self.factors + start if self.factors else NULL
+            for run in range((n + RUN - 1) // RUN):
+                before[run + 1] = total_of(a, b, run * RUN, min((run + 1) * RUN, n))
+            accumulate(before, n)
+            self.out[g] = draw_one(a, b, n, before, self.uniforms[g])
+            self.out[g] += start if self.out[g] >= 0 else 0
+
+
+def draw_each(ThreadPool pool not None, values, factors, spans, uniforms):
+    """Draw one row as `draw` does from each start to its stop, or -1 if none has a chance."""
+    cdef Py_ssize_t g, size, total = 0, n = len(values), groups = len(uniforms)
+    cdef DrawEach job = DrawEach()
+    job.values, job.factors = doubles(values, n), doubles(factors, n)
+    job.uniforms, job.spans = doubles(uniforms, groups), sizes(spans, 2 * groups)
     for g in range(groups):
-        draw_from(
-            pool, a + edge[g], b + edge[g] if b else NULL, edge[g + 1] - edge[g], u + g, 1, before,
-            out + g,
-        )
-        out[g] += edge[g] if out[g] >= 0 else 0
+        size = job.spans[2 * g + 1] - job.spans[2 * g]
+        total += size + RUN
+        job.scratch_size = max(job.scratch_size, (size // RUN + 2) * <Py_ssize_t>sizeof(double))
+    rows = np.empty(groups, np.intp)
+    job.out = sizes(rows, groups)
+    job.cut(groups, total / max(groups, 1), 64, 1)
+    pool.run(job)
     return rows
 
 
@@ -166,41 +187,51 @@ cdef inline double gain_of(
 
 
 def take_best(
-    pool, cnp.ndarray improvements not None, Py_ssize_t candidates, Py_ssize_t wanted, costs,
-    weights,
+    pool, cnp.ndarray improvements not None, candidates, Py_ssize_t wanted, costs, weights
 ):
-    """Return up to `wanted` candidates, each the best in its turn, and lower `costs` to match."""
+    """Return up to `wanted` of the candidate rows, each the best in its turn, and lower `costs`.
+
+    If none gains, it is the first. A row that is taken gets a cost of zero.
+    """
     if improvements.dtype != IMPROVEMENT or not cnp.PyArray_ISCARRAY_RO(improvements):
         raise TypeError("expected an array of improvements")
-    cdef Py_ssize_t i, c, best, count = len(improvements)
+    cdef Py_ssize_t i, c, best, count = len(improvements), k = len(candidates)
     cdef const Improvement* given = <const Improvement*>cnp.PyArray_DATA(improvements)
+    cdef const Py_ssize_t* row = sizes(candidates, max(k, 1))
     cdef double* cost = doubles(costs, len(costs))
     cdef const double* weight = doubles(weights, len(costs))
     cdef list temporary = [], taken = []
-    cdef Improvement* grouped = <Improvement*>allocate(temporary, count * sizeof(Improvement))
-    order, starts = group(pool, improvements["candidate"].copy(), candidates)
-    cdef const Py_ssize_t* start = sizes(starts, candidates + 1)
-    cdef const Py_ssize_t* place = sizes(order, count)
-    cdef double* gain = <double*>allocate(temporary, candidates * sizeof(double))
-    cdef int32_t* turn = <int32_t*>allocate(temporary, candidates * sizeof(int32_t), True)
+    cdef double* gain = <double*>allocate(temporary, 2 * k * sizeof(double), True)
+    cdef int32_t* turn = <int32_t*>(gain + k)
+    cdef double[2] unless = [INFINITY, 0]  # A branch would be mispredicted.
+    cdef Improvement* grouped
+    cdef const Py_ssize_t* place
+    cdef const Py_ssize_t* start = NULL
     for i in range(count):
-        grouped[i] = given[place[i]]
-    for c in range(candidates):
-        gain[c] = gain_of(grouped + start[c], grouped + start[c + 1], cost, weight)
+        gain[given[i].candidate] += gain_of(given + i, given + i + 1, cost, weight)
+    if wanted > 1:  # Each candidate's improvements are then read apart, again and again.
+        order, starts = group(pool, improvements["candidate"].copy(), k)
+        start, place = sizes(starts, k + 1), sizes(order, count)
+        grouped = <Improvement*>allocate(temporary, count * sizeof(Improvement))
+        for i in range(count):
+            grouped[i] = given[place[i]]
+        given = grouped
     # Gains only fall, so an old gain is an upper bound, and only a leader needs a new one.
     while len(taken) < wanted:
         best = 0
-        for c in range(candidates):
+        for c in range(k):
             if gain[c] > gain[best] * (1 + 1e-6):  # Rounding must not choose between equals.
                 best = c
-        if not gain[best] > 0:
+        if taken and not gain[best] > 0:
             break
         if turn[best] != len(taken):
             turn[best] = len(taken)
-            gain[best] = gain_of(grouped + start[best], grouped + start[best + 1], cost, weight)
+            gain[best] = gain_of(given + start[best], given + start[best + 1], cost, weight)
             continue
-        for i in range(start[best], start[best + 1]):
-            cost[grouped[i].row] = min(cost[grouped[i].row], grouped[i].cost)
-        gain[best] = 0
-        taken.append(best)
+        for i in range(start[best] if start else 0, start[best + 1] if start else count):
+            cost[given[i].row] = min(
+                cost[given[i].row], given[i].cost + unless[given[i].candidate == best]
+            )
+        gain[best] = cost[row[best]] = 0  # A custom distance from a row to itself may not be zero.
+        taken.append(row[best])
     return taken

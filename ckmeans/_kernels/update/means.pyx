@@ -5,59 +5,30 @@ import numpy as np
 cimport numpy as cnp
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from ..assign.base cimport Move, Pass
 from ..distance.exact cimport distance, square
-from ..rows.access cimport (
-    Entries,
-    batch_rows,
-    entries_of,
-    prefetch_row,
-    read_row,
-    read_rows,
-    rows_ahead,
-    weight_of,
-)
+from ..rows.access cimport batch_rows, prefetch_row, read_rows, rows_ahead, weight_of
 from ..rows.rows cimport Rows
 from ..rows.source cimport Source
 from ..runtime.buffers cimport aligned_zeros, allocate, doubles, ints
-from ..runtime.simd cimport HALF, d_add, d_load, d_mul, d_splat, d_store, round_up
 from ..runtime.thread_pool cimport Block, Job, ThreadPool
+from .sums cimport (
+    COUNT,
+    WEIGHT,
+    add_dense,
+    anchored,
+    has_lost_digits,
+    move_row,
+    sum_width,
+    write_mean,
+)
 
 cnp.import_array()
 
-cdef enum:  # The columns that follow a cluster's d sums.
-    WEIGHT
-    COUNT  # Of rows with positive weight; exact, unlike the weight.
-    REMOVED  # The squared sizes of the terms taken away, whose rounding error stays behind.
-    EXTRA
-
 cdef enum:
-    STRIPE_VALUES = 1 << 20  # In all stripes. Fresh memory is slow, and they are added up serially.
-
-
-cdef inline void add_dense(
-    double* total, const double* x, Py_ssize_t d, double weight
-) noexcept nogil:
-    cdef Py_ssize_t j, at
-    for j in range(d // HALF):
-        at = j * HALF
-        d_store(total + at, d_add(d_load(total + at), d_mul(d_load(x + at), d_splat(weight))))
-    at = d // HALF * HALF
-    for j in range(HALF - 1):  # Unrolled, with none of a vector loop's set-up.
-        if at + j == d:
-            break
-        total[at + j] += weight * x[at + j]
-
-
-cdef inline bint reaches(const double* total, Py_ssize_t d, double limit) noexcept nogil:
-    """Say whether the squared length of `total` reaches `limit`, reading no more than needed."""
-    cdef Py_ssize_t start = 0
-    while limit > 0 and start < d:
-        limit -= square(total + start, min(d - start, 64))
-        start += 64
-    return not limit > 0
+    STRIPE_VALUES = 1 << 20  # In all stripes. Fresh memory is slow.
 
 
 cdef class Means(Job):
@@ -71,23 +42,15 @@ cdef class Means(Job):
     cdef double relaxation
 
     cdef void work(self, Block block, char* scratch) noexcept nogil:
-        cdef Py_ssize_t c, j, d = self.d
-        cdef const double* total
+        cdef Py_ssize_t c, d = self.d
+        cdef const double* old
         cdef double* new
-        cdef double weight
         for c in range(block.start, block.stop):
-            total, new = self.sums + c * self.width, self.new + c * d
-            weight = sqrt(square(total, d)) if self.unit else total[d + WEIGHT]
-            if weight > 1e-12 * total[d + WEIGHT]:
-                for j in range(d):
-                    new[j] = total[j] / weight
-                for j in range(d if self.anchor else 0):
-                    new[j] += self.anchor[j]
+            old, new = self.old + c * d, self.new + c * d
+            if write_mean(self.sums + c * self.width, d, self.anchor, self.unit, old, new):
                 if self.relaxation != 1:
-                    self.overshoot(self.old + c * d, new)
-            else:
-                memcpy(new, self.old + c * d, d * sizeof(double))
-            self.shifts[c] = distance(new, self.old + c * d, d)
+                    self.overshoot(old, new)
+            self.shifts[c] = distance(new, old, d)
 
     cdef inline void overshoot(self, const double* old, double* new) noexcept nogil:
         cdef Py_ssize_t j, d = self.d
@@ -98,6 +61,21 @@ cdef class Means(Job):
             factor = 1 / sqrt(square(new, d))
             for j in range(d):
                 new[j] *= factor
+
+
+cdef class AddStripes(Job):
+    cdef double* sums  # Those of the first stripe.
+    cdef const double* partial
+    cdef Py_ssize_t stripes
+
+    cdef void work(self, Block block, char* scratch) noexcept nogil:
+        cdef Py_ssize_t stripe, i
+        cdef double* sums = self.sums
+        cdef const double* partial
+        for stripe in range(1, self.stripes):
+            partial = self.partial + stripe * (self.all_rows + 8)
+            for i in range(block.start, block.stop):
+                sums[i] += partial[i]
 
 
 cdef class ClusterSums(Job):
@@ -112,9 +90,9 @@ cdef class ClusterSums(Job):
     cdef Py_ssize_t k, width, stripes, shares, count
     cdef const double* anchor
     cdef readonly object table
-    cdef readonly object shifts  # Each centre's, squared, in the last call of `means`.
     cdef double* sums
     cdef double* partial
+    cdef AddStripes adding
     cdef Means averaging
     cdef double* peaks  # The most weight that each cluster has had.
     cdef const int32_t* labels
@@ -122,7 +100,7 @@ cdef class ClusterSums(Job):
 
     def __init__(self, Source source not None, Py_ssize_t k, anchor):
         self.source, self.rows, self.k = source, source.rows, k
-        self.width = round_up(self.rows.d + EXTRA, 8 if self.rows.d >= 8 else 1)
+        self.width = sum_width(self.rows.d)
         self.memory.append(anchor)
         self.anchor = doubles(anchor, self.rows.d)
         self.table = aligned_zeros(k, self.width)
@@ -132,10 +110,10 @@ cdef class ClusterSums(Job):
         cdef Means job = Means()
         job.k, job.d, job.width = k, self.rows.d, self.width
         job.sums, job.anchor = self.sums, self.anchor
-        self.shifts = np.zeros(k)
-        job.shifts = doubles(self.shifts, k)
-        job.cut(k, 10 + job.d, 256, 1)
-        self.averaging = job
+        job.shifts = <double*>allocate(self.memory, k * sizeof(double))
+        job.cut(k, 10 + 2 * job.d, 256, 1)
+        self.averaging, self.adding = job, AddStripes()
+        self.adding.sums = self.sums
 
     @property
     def weights(self):
@@ -147,7 +125,7 @@ cdef class ClusterSums(Job):
         return max(1, <Py_ssize_t>min(64.0, work / (8 * size + 12000), STRIPE_VALUES / size))
 
     cdef int tally(self, ThreadPool pool, const Move* moves, Py_ssize_t count) except -1:
-        cdef Py_ssize_t stripe, i, size = self.k * self.width
+        cdef Py_ssize_t size = self.k * self.width
         self.moves, self.count = moves, count
         self.stripes = self.stripes_for(count)
         if self.stripes > 1 and not self.partial:
@@ -160,9 +138,10 @@ cdef class ClusterSums(Job):
         self.blocks = self.stripes * self.shares
         self.cycles = count * (self.rows.width + 16)
         pool.run(self)
-        for stripe in range(1, self.stripes):
-            for i in range(size):
-                self.sums[i] += self.partial[stripe * (size + 8) + i]
+        if self.stripes > 1:
+            self.adding.partial, self.adding.stripes = self.partial, self.stripes
+            self.adding.cut(size, self.stripes / 2.0, 64, 8)
+            pool.run(self.adding)
         return 0
 
     def recount(self, ThreadPool pool not None, labels):
@@ -176,23 +155,30 @@ cdef class ClusterSums(Job):
 
     def follow(self, ThreadPool pool not None, Pass done not None):
         """Catch up with a pass."""
-        cdef Py_ssize_t c
-        cdef double* extra
+        cdef Py_ssize_t i, c
         cdef bint inexact = False
-        if done.fresh or 3 * done.moved > self.rows.n:
+        if done.fresh or done.moved * (3 if self.rows.d < 32 else 1.6) > self.rows.n:
             return self.recount(pool, done.labels)
         self.tally(pool, done.moves, done.moved)
-        for c in range(self.k):
-            extra = self.sums + c * self.width + self.rows.d
-            if extra[COUNT] == 0 and self.peaks[c]:
-                memset(extra - self.rows.d, 0, self.width * sizeof(double))
-                self.peaks[c] = 0
-            self.peaks[c] = max(self.peaks[c], extra[WEIGHT])
-            # Start afresh once a huge or heavy row has left, or it could cost the rest digits.
-            inexact |= self.peaks[c] > 4096 * extra[WEIGHT]
-            inexact |= not reaches(extra - self.rows.d, self.rows.d, extra[REMOVED] * 1e-7)
+        cdef bint is_few = 2 * done.moved < self.k  # Then only clusters that changed are checked.
+        for i in range(2 * done.moved if is_few else self.k):
+            c = i if not is_few else done.moves[i // 2].old if i % 2 else done.moves[i // 2].new
+            inexact |= has_lost_digits(self.sums + c * self.width, self.rows.d, self.peaks + c)
         if inexact:
             self.recount(pool, done.labels)
+
+    def explained(self, bint unit):
+        """Return how much less the SSE is about the clusters' means than about the anchor."""
+        cdef Py_ssize_t c, d = self.rows.d
+        cdef const double* total
+        cdef double result = 0
+        for c in range(self.k):
+            total = self.sums + c * self.width
+            if unit:
+                result += 2 * sqrt(square(total, d)) - total[d + WEIGHT]
+            elif total[d + COUNT]:
+                result += square(total, d) / total[d + WEIGHT]
+        return result
 
     def means(self, ThreadPool pool not None, previous, bint unit, double relaxation=1):
         """Return the clusters' means, how many have no weight, and the sum of squared shifts.
@@ -223,21 +209,10 @@ cdef class ClusterSums(Job):
             sums = self.partial + stripe * (self.k * self.width + 8)
             for c in range(low, high):
                 memset(sums + c * self.width, 0, self.width * sizeof(double))
-        if self.moves or self.rows.starts or self.rows.d >= 64 or self.shares > 1:
+        if self.moves or self.rows.starts or self.rows.d >= 16 or self.shares > 1:
             self.add_singly(sums, start, stop, low, high, <double*>scratch)
         else:
             self.add_batches(sums, start, stop, <double*>scratch)
-
-    cdef inline const double* anchored(
-        self, const double* x, Py_ssize_t count, double* out
-    ) noexcept nogil:
-        cdef Py_ssize_t i, j, d = self.rows.d
-        if not self.anchor:
-            return x
-        for i in range(count):
-            for j in range(d):
-                out[i * d + j] = x[i * d + j] - self.anchor[j]
-        return out
 
     cdef void add_batches(
         self, double* sums, Py_ssize_t start, Py_ssize_t stop, double* buffer
@@ -248,7 +223,7 @@ cdef class ClusterSums(Job):
         cdef double weight
         while start < stop:
             count = min(batch_rows(&self.rows), stop - start)
-            x = self.anchored(read_rows(&self.rows, start, count, buffer), count, buffer)
+            x = anchored(read_rows(&self.rows, start, count, buffer), count, d, self.anchor, buffer)
             for i in range(start, start + count):
                 weight = weight_of(&self.rows, i)
                 if weight > 0:
@@ -267,37 +242,16 @@ cdef class ClusterSums(Job):
         double* buffer,
     ) noexcept nogil:
         """Apply the moves, or add the rows, from `start` to `stop` for clusters `low` to `high`."""
-        cdef Py_ssize_t i, j, d = self.rows.d, ahead = rows_ahead(&self.rows) * self.shares
+        cdef Py_ssize_t i, d = self.rows.d, ahead = rows_ahead(&self.rows) * self.shares
         cdef Move move
-        cdef Entries row
-        cdef const double* x = NULL
-        cdef double* total
-        cdef double weight, sign
-        cdef int32_t label
+        cdef double* old
+        cdef double* new
         for i in range(start, stop):
             move = self.move_at(min(i + ahead, stop - 1))
             if low <= move.old < high or low <= move.new < high:
                 prefetch_row(&self.rows, move.row)
             move = self.move_at(i)
-            weight = weight_of(&self.rows, move.row)
-            if not (weight > 0 and (low <= move.old < high or low <= move.new < high)):
-                continue
-            if self.rows.starts:
-                row = entries_of(&self.rows, move.row)
-            else:
-                x = self.anchored(read_row(&self.rows, move.row, buffer), 1, buffer)
-            for sign in (-1.0, 1.0):
-                label = move.old if sign < 0 else move.new
-                if low <= label < high:
-                    total = sums + label * self.width
-                    if self.rows.starts:
-                        for j in range(row.count):
-                            total[row.columns[j]] += sign * weight * row.values[j]
-                    else:
-                        add_dense(total, x, d, sign * weight)
-                    total[d + WEIGHT] += sign * weight
-                    total[d + COUNT] += sign
-                    if sign < 0:
-                        total[d + REMOVED] += weight * weight * (
-                            square(row.values, row.count) if self.rows.starts else square(x, d)
-                        )
+            old = sums + move.old * self.width if low <= move.old < high else NULL
+            new = sums + move.new * self.width if low <= move.new < high else NULL
+            if old or new:
+                move_row(&self.rows, move.row, d, self.anchor, old, new, buffer)

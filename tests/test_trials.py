@@ -1,0 +1,86 @@
+"""Refinement's parts: rough costs, trials that give up, and the pairing of moves."""
+
+import numpy as np
+import pytest
+import reference
+from numpy.testing import assert_allclose, assert_array_equal
+from reference import points_of
+from scipy import sparse
+
+from ckmeans._kernels.update import pairing
+from ckmeans.algorithms.lloyd import solve
+from ckmeans.algorithms.problem import Rules
+from ckmeans.algorithms.trials import try_centers
+from ckmeans.metrics import Space, space_for
+
+RULES = Rules(Space(), np.float64, 50, 0.0)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_rough_gaps_are_those_to_the_means(isa, form, metric):
+    rng, space = np.random.default_rng(0), space_for(metric)
+    X = rng.normal(size=(500, 11)) + 3
+    points = space.embed(points_of(form(X), rng.integers(3, size=500)))
+    assigner, centers = space.assigner(points, 6), space.embed_centers(X[[0, 0, 1, 2, 3, 4]])
+    assigner.assign(centers)
+    gaps = space.gaps(points, assigner.update(centers)[0], assigner.labels)
+    assert assigner.rough_gaps() == pytest.approx(points.weigh(gaps).sum(), rel=1e-7)
+
+
+def test_gaps_that_rounding_would_swamp_are_measured_instead():
+    X, groups = reference.blobs(300, 2, 3, spread=1e-8)
+    assigner = RULES.assigner(points_of(X), 3)
+    centers = X[np.unique(groups, return_index=True)[1]]
+    trial = try_centers(assigner, centers, RULES, to_beat=1e-30, hope=4)
+    assert np.isnan(assigner.rough_gaps())
+    assert trial.cost == trial.run.cost == solve(assigner, centers, RULES).cost
+
+
+def test_a_trial_goes_on_only_while_it_may_win():
+    X = np.random.default_rng(1).normal(size=(2000, 2))
+    assigner = RULES.assigner(points_of(X), 8)
+    whole = solve(assigner, X[:8], RULES)
+    hopeless = try_centers(assigner, X[:8], RULES, whole.cost / 100, 1)
+    assert (hopeless.run, hopeless.n_iter) == (None, 2)
+    assert hopeless.cost > whole.cost
+    winner = try_centers(assigner, X[:8], RULES, whole.cost * 1.5, 4)
+    assert_allclose(winner.run.centers, whole.centers)
+    assert winner.n_iter == whole.n_iter > 10
+
+
+def plain_pairs(clusters, gains, losses, partners, count):
+    moves, used, paying = [], set(), []
+    for split in np.argsort(-gains)[: np.count_nonzero(gains > 0)]:
+        cluster = clusters[split]
+        free = [c for c in np.argsort(losses) if not {c, partners[c]} & (used | {cluster})]
+        if cluster not in used and free and losses[free[0]] < np.inf:
+            paying.append(gains[split] > losses[free[0]])
+            if not paying[-1] and (paying[0] or len(moves) >= count):
+                break
+            moves.append([split, free[0]])
+            used |= {cluster, free[0], partners[free[0]]}
+    return moves
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1, 1e3])
+@pytest.mark.parametrize("seed", range(8))
+def test_splits_pair_with_the_cheapest_merges_that_are_free(isa, scale, seed):
+    rng, k = np.random.default_rng(seed), 30
+    clusters, gains = rng.permutation(k)[:14], scale * rng.uniform(-0.2, 1, 14)
+    losses = np.where(rng.random(k) < 0.2, np.inf, rng.uniform(0.1, 1, k))
+    partners = ((np.arange(k) + rng.integers(1, k, k)) % k).astype(np.int32)
+    cheapest = pairing.ranked(losses)[: np.isfinite(losses).sum()]
+    moves = pairing.pair_up(clusters, gains, cheapest, losses, partners, 3)
+    assert moves.tolist() == plain_pairs(clusters, gains, losses, partners, 3) != []
+
+
+def test_values_that_differ_by_rounding_keep_their_order(isa):
+    assert_array_equal(pairing.ranked(np.array([1.1 + 1e-15, 1.1, -3, 1.0999])), [2, 3, 0, 1])
+
+
+@pytest.mark.parametrize(("blend", "expected"), [(True, [1, 2]), (False, [0, 0])])
+def test_a_merge_keeps_the_heavier_centre(isa, blend, expected):
+    centers = np.array([[0.0, 0], [4, 8]])
+    assert pairing.merge(centers, np.array([3.0, 1]), 0, 1, blend) == (1, 0)
+    assert_array_equal(centers, [expected, [4, 8]])
