@@ -127,7 +127,6 @@ BUILDERS: dict[str, Callable[[], Any]] = {
     "noise4": partial(noise, 200_000, 4, "float64"),
     "noise32": partial(noise, 100_000, 32),
     "noise256": partial(noise, 20_000, 256),
-    # Data held out from tuning.
     "digits": lambda: sources.pypi_module("sklearn.datasets", "scikit-learn").load_digits().data,
     "grass": lambda: _patches("grass", (5, 5), 150_000),
     "galaxies": lambda: _pixels("hubble_deep_field").astype(np.float64),
@@ -136,6 +135,19 @@ BUILDERS: dict[str, Callable[[], Any]] = {
     "delays": lambda: sources.nyc_columns("flights.csv.zip", "dep_delay arr_delay air_time hour"),
     "skewed": lambda: np.exp(noise(300_000, 12, "float64")),
     "uniform": lambda: np.random.default_rng(0).random((50_000, 100), np.float32),
+    # Data held out from tuning.
+    "planes": lambda: sources.nyc_columns("planes.csv", "year engines seats"),
+    "gravel": lambda: _patches("gravel", (6, 6), 120_000),
+    "stains": lambda: _pixels("immunohistochemistry").astype(np.float32),
+    "edges": lambda: np.diff(load("fashion").reshape(-1, 28, 28)[:, 2::2, 4:24]).reshape(
+        60_000, -1
+    ),
+    "adjectives": lambda: sources.embed(sources.wordnet_definitions("adj")),
+    "routes": lambda: sources.nyc_columns(
+        "flights.csv.zip", "month day dep_time air_time distance"
+    ),
+    "heavy_tails": lambda: np.random.default_rng(2).standard_t(4, (250_000, 16)),
+    "simplex": lambda: np.random.default_rng(2).dirichlet(np.full(80, 0.3), 60_000).astype("f4"),
     # Inputs for particular interfaces.
     "populations": lambda: sources.city_columns("population").ravel(),
     "iris": lambda: sources.pypi_module("sklearn.datasets", "scikit-learn").load_iris().data,

@@ -31,8 +31,6 @@ VARIED = [
     ("noise4", 64),
     ("noise32", 50),
     ("noise256", 100),
-]
-HELD_OUT = [  # Nothing is tuned on these. One that guides a change moves to VARIED.
     ("digits", 10),
     ("grass", 128),
     ("galaxies", 16),
@@ -41,6 +39,16 @@ HELD_OUT = [  # Nothing is tuned on these. One that guides a change moves to VAR
     ("delays", 30),
     ("skewed", 20),
     ("uniform", 500),
+]
+HELD_OUT = [  # Nothing is tuned on these. One that guides a change moves to VARIED.
+    ("planes", 12),
+    ("gravel", 96),
+    ("stains", 24),
+    ("edges", 30),
+    ("adjectives", 80),
+    ("routes", 40),
+    ("heavy_tails", 25),
+    ("simplex", 300),
 ]
 SEEDS = 3
 
