@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import heapq
-import itertools
 import math
 import operator
 from dataclasses import dataclass
@@ -178,13 +177,12 @@ class _Splitter:
         )
         self.n_iter, self.converged = max(self.n_iter, n_iter), self.converged and converged
         costs, weights, counts = space.cluster_costs(part, centers, labels, gaps).tolist()
-        spans.store(
-            points.pool, rows, gaps, counting_sort.group(points.pool, labels, len(costs))[0]
-        )
-        halves = map(_Node, itertools.repeat(0), map(int, counts), public, costs, weights)
-        for node, left, right in zip(nodes, halves, halves, strict=True):
-            left.start, right.start = node.start, node.start + left.size
-            node.halves = left, right
+        order = counting_sort.group(points.pool, labels, len(costs))[0]
+        spans.store(points.pool, rows, gaps, order)
+        fields = list(zip(map(int, counts), public, costs, weights, strict=True))
+        for g, node in enumerate(nodes):
+            left = _Node(node.start, *fields[2 * g])
+            node.halves = left, _Node(node.start + left.size, *fields[2 * g + 1])
 
 
 def leaves_of(children: Indices, k: int) -> Indices:

@@ -66,7 +66,7 @@ def refine(
         return start
     rules.progress.stage("refining")
     found = _search(assigner, start, rules, rng, effort)
-    if assigner.points.n <= _FEWEST_FOR_FAR_ROWS and not effort.thorough:  # It saw every row.
+    if assigner.points.n <= _FEWEST_FOR_FAR_ROWS and not effort.thorough:
         return found
     return serve_far_rows(assigner, found, rules)
 

@@ -74,7 +74,7 @@ def _tree_pays(points: Points, k: int, reused: bool) -> bool:
 
 def _spanned(points: Points) -> float:
     """Estimate how many dimensions the rows span: the participation ratio of their covariance."""
-    sample = points.read(np.arange(256) * (points.n // 256))
+    sample = points.spaced(256).read()
     sample -= sample.mean(axis=0)
     sample /= np.abs(sample).max() or 1.0
     covariance = sample.T @ sample

@@ -69,7 +69,7 @@ class ElkanAssigner(MeanAssigner):
         if kernel.passes == 0:
             if rows < 50 * _PILOT_ROWS:
                 return False
-            sample = points.take(np.arange(_PILOT_ROWS) * (rows // _PILOT_ROWS))
+            sample = points.spaced(_PILOT_ROWS)
             kernel = elkan.Elkan(sample.source, self.k, *codes_of(sample, self.k, False))
             kernel.run(points.pool, centers)
             rows = _PILOT_ROWS

@@ -42,7 +42,7 @@ def rank_centers(points: Points, centers: Floats, count: int) -> tuple[Labels, F
         return top_k.nearest_directly(pool, points.source, centers, count)
     int8 = elkan.HAS_INT8 and d >= 48
     if int8 and points.n >= 20 * _PILOT_ROWS:
-        sample = points.take(np.arange(_PILOT_ROWS) * (points.n // _PILOT_ROWS))
+        sample = points.spaced(_PILOT_ROWS)
         rechecks = top_k.nearest(pool, sample.source, centers, count, True)[2] / _PILOT_ROWS
         int8 = rechecks < 1.3 * count + k / 100
     return top_k.nearest(pool, points.source, centers, count, int8)[:2]

@@ -5,8 +5,6 @@ Costs are cycles for each row, as measured with AVX-512. Only their ratios matte
 
 from __future__ import annotations
 
-import numpy as np
-
 from ckmeans import thresholds
 from ckmeans._kernels.assign import elkan, scan
 from ckmeans._kernels.runtime import counting_sort
@@ -107,10 +105,9 @@ class ScanAssigner(MeanAssigner):
             return self._loss > _packing_cost(d)
         if n < 20 * _PILOT_ROWS:
             return False
-        sample = points.take(np.arange(_PILOT_ROWS) * (n // _PILOT_ROWS))
+        sample = points.spaced(_PILOT_ROWS)
         sample.source.share_frame(points.source)
         pilot = scan.Scan(sample.source, self.k, 0, 8)
         pilot.run(points.pool, centers)
-        return (
-            _loss_in_bytes(pilot, _PILOT_ROWS, d) > -self.k * d / 500
-        )  # Sorting shrinks the gain.
+        # It must gain with room to spare, since sorting shrinks the gain.
+        return _loss_in_bytes(pilot, _PILOT_ROWS, d) > -self.k * d / 500

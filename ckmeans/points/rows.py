@@ -87,6 +87,10 @@ class Points:
         memory = self.memory * len(rows) // self.n
         return self.changed(n=len(rows), index=index, weights=weights, memory=memory)
 
+    def spaced(self, count: int) -> Points:
+        """Return a view of `count` evenly spaced rows, of which there must be as many."""
+        return self.take(np.arange(count) * (self.n // count))
+
     @property
     def source(self) -> Source:
         source: Source | None = self.cache.get("source")
