@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from argparse import Namespace
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain, combinations
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,8 +18,8 @@ from ckmeans.extras import require
 from ckmeans.io.cells import TypedCell, answer_key, count
 from ckmeans.io.files import PARQUET_SUFFIXES, UNREADABLE_SUFFIXES, suffix_of
 from ckmeans.io.geojson import typed_rows, write_points
-from ckmeans.io.table import RESULT_COLUMNS, Table
-from ckmeans.io.text_output import needs_mark, write_delimited
+from ckmeans.io.table import JOINT, RESULT_COLUMNS, Table
+from ckmeans.io.text_output import write_delimited
 from ckmeans.io.workbook import check_sheet_size, write_workbook
 
 _NOT_FOR_LABELS = {*UNREADABLE_SUFFIXES, *PARQUET_SUFFIXES, ".npy", ".gz", ".xlsm"} - {".geojson"}
@@ -104,23 +104,21 @@ def write_labels(
     # The added numbers follow the file's own decimal mark, so that it can be read back.
     decimal = table.decimal or "."
 
-    def rows() -> Iterator[Sequence[str]]:
-        header = table.header or list(table.columns)
-        yield [*header, *added_names(header, RESULT_COLUMNS)]
-        for cells, label, cost in zip(table.rows(), labels.tolist(), costs.tolist(), strict=True):
-            if suffix == ".xlsx":
-                yield [*cells, TypedCell(str(label), label), TypedCell(repr(cost), cost)]
-            else:
-                yield [*cells, str(label), repr(cost).replace(".", decimal)]
-
+    header = table.header or list(table.columns)
+    header = [*header, *added_names(header, RESULT_COLUMNS)]
+    results = zip(labels.tolist(), costs.tolist(), strict=True)
     with atomic_write(arguments.labels) as stream:
         if suffix == ".xlsx":
-            write_workbook(stream, rows(), numbers=table.delimiter is not None and decimal == ".")
+            rows = (
+                [*cells, TypedCell(str(label), label), TypedCell(repr(cost), cost)]
+                for cells, (label, cost) in zip(table.rows(), results, strict=True)
+            )
+            has_numbers = table.delimiter is not None and decimal == "."
+            write_workbook(stream, chain([header], rows), numbers=has_numbers)
             return
+        added = (f"{label}{JOINT}{cost!r}".replace(".", decimal) for label, cost in results)
         delimiter = "\t" if suffix == ".tsv" else ","
-        n_formulas = write_delimited(
-            stream, rows(), delimiter, needs_mark(table), arguments.verbatim
-        )
+        n_formulas = write_delimited(stream, table, header, added, delimiter, arguments.verbatim)
     if n_formulas:
         note = (
             f"An apostrophe was added to {count(n_formulas, 'cell')} that a spreadsheet would run "

@@ -58,7 +58,8 @@ def _table(
         for start in range(0, n_rows, step):
             batch = np.arange(start, min(start + step, n_rows))
             parts = [column.take(batch).cells() for column in columns]
-            yield from zip(*([p.levels[i] for i in p.codes.tolist()] for p in parts), strict=True)
+            cells = (np.array(part.levels, object)[part.codes].tolist() for part in parts)
+            yield from zip(*cells, strict=True)
 
     return new_table(columns, header, rows=rows, locate=locate)
 

@@ -43,7 +43,7 @@ class Layout:
             if len(cells) == self.width:
                 yield record
             elif _fits(cells, self.least_width, self.width):
-                yield Record(line, _padded(cells, self.width))
+                yield Record(line, padded(cells, self.width))
             elif not (_is_comment(cells) or is_footnote(cells)):
                 raise _wrong_width(record, self.least_width)
 
@@ -66,7 +66,7 @@ def find_layout(
     if delimiter == SPACES:
         sample = [_join_comment_mark(record) for record in sample]
     fitting = [record for record in sample if _fits(record.cells, least_width, width)]
-    fitting = [Record(line, _padded(cells, width)) for line, cells in fitting]
+    fitting = [Record(line, padded(cells, width)) for line, cells in fitting]
     if not fitting:
         raise ValueError("there are no rows, only comments")
 
@@ -90,7 +90,7 @@ def find_layout(
         is_quoted = above[-1].line in quoted_lines and fitting[0].line in quoted_lines
         short = _header_over_row_names(above[-1], fitting, least_width, is_quoted)
         if short:
-            header, data = Record(short.line, _padded(short.cells, width)), fitting
+            header, data = Record(short.line, padded(short.cells, width)), fitting
             above.pop()
     is_sure = header is not None and bool(numeric)
     _refuse_lost_rows(above, least_width, delimiter, is_sure)
@@ -123,7 +123,7 @@ def _fits(cells: list[str], least_width: int, width: int) -> bool:
     return len(cells) >= least_width and not any(map(str.strip, cells[width:]))
 
 
-def _padded(cells: list[str], width: int) -> list[str]:
+def padded(cells: list[str], width: int) -> list[str]:
     return cells[:width] + [""] * (width - len(cells))
 
 

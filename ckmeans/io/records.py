@@ -30,6 +30,10 @@ class Record(NamedTuple):
     cells: list[str]
 
 
+def cells_of(lines: Iterable[str], delimiter: str, strict: bool = False) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
 def split_records(
     lines: Iterable[str], delimiter: str, *, check_quotes: bool = True
 ) -> Iterator[Record]:
@@ -43,10 +47,10 @@ def split_records(
 
     line = 1
     try:
-        for cells in csv.reader(remembered(), delimiter=delimiter, skipinitialspace=True):
+        for cells in cells_of(remembered(), delimiter):
             if check_quotes and len(pending) > 1:
                 # A stray quote swallows the rows after it, and only strict parsing notices.
-                next(csv.reader(pending, delimiter=delimiter, skipinitialspace=True, strict=True))
+                next(cells_of(pending, delimiter, strict=True))
             if any(map(str.strip, cells)) and not _FENCE.fullmatch(pending[0]):
                 yield Record(line, cells)
             line += len(pending)

@@ -17,6 +17,7 @@ from ckmeans.io.layout import Layout, is_footnote
 from ckmeans.io.options import ReadOptions
 from ckmeans.io.records import Record
 
+JOINT = "\0"  # Between the cells of a row that is held as one string.
 RESULT_COLUMNS = ("cluster", "squared_error")
 _TOTAL_WORD = re.compile(r"((grand )?totals?|sum|average|mean|gesamt|summe|mittelwert):?")
 _MOST_FOOTER_ROWS = 10
@@ -29,6 +30,8 @@ class Table:
     n_rows: int
     rows: Callable[[], Iterator[Sequence[str]]]  # Reads the cells again, as typed.
     locate: Callable[[int], str]  # Tells a person where a row is.
+    # The same rows with their cells joined, if that is quicker and no cell holds a JOINT.
+    joined_rows: Callable[[], Iterator[str] | None] = lambda: None
     row_names: str | None = None  # The column that names the rows.
     earlier_results: Collection[str] = ()  # The columns that `--labels` added.
     decimal: str | None = None  # What the file as a whole, or the caller, says.

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice, tee
+from itertools import chain, islice, repeat, tee
 from pathlib import Path
 from typing import IO
 
@@ -16,14 +16,22 @@ import numpy as np
 
 from ckmeans.io.cells import is_number
 from ckmeans.io.columns import CellColumn, Column, NumberColumn, columns_of_rows
-from ckmeans.io.layout import SAMPLE_ROWS, Layout, find_layout
+from ckmeans.io.layout import SAMPLE_ROWS, Layout, find_layout, padded
 from ckmeans.io.options import ReadOptions
-from ckmeans.io.records import SPACES, Record, escape_literal_quotes, find_delimiter, split_records
-from ckmeans.io.table import Table, laid_out_table
+from ckmeans.io.records import (
+    SPACES,
+    Record,
+    cells_of,
+    escape_literal_quotes,
+    find_delimiter,
+    split_records,
+)
+from ckmeans.io.table import JOINT, Table, laid_out_table
 
 _LONGEST_LINE = 1 << 24
 _SAMPLE_CHARACTERS = 1 << 19
 _LEAST_SAMPLE_ROWS = 8
+_BATCH_CELLS = 20_000
 ARFF_REFUSAL = (
     "ARFF files cannot be read: save the data as CSV, which Weka's ArffViewer does, "
     "or load it with scipy.io.arff"
@@ -44,6 +52,38 @@ class TextFile:
     def records(self) -> Iterator[Record]:
         with _open(self.path, self.options) as stream:
             yield from split_records(stream, self.delimiter)
+
+    def joined_rows(self, n_read: int, n_kept: int) -> Iterator[str] | None:
+        """The first `n_kept` rows, if there is just one line for each of the `n_read` rows.
+
+        The reader has then skipped no line and joined none, so its rules need not run again.
+        """
+        if self.delimiter == SPACES:
+            return None
+        count = 0
+        for lines in self._filled_lines():
+            text = "".join(lines)
+            if JOINT in text or (self.delimiter == "\t" and '"' in text):
+                return None
+            count += len(lines)
+        rows = chain.from_iterable(map(self._joined, self._filled_lines()))
+        return islice(rows, n_kept) if count == n_read else None
+
+    def _joined(self, lines: list[str]) -> Iterator[str]:
+        delimiter, width = self.delimiter, self.layout.width
+        text = delimiter.join(["", *lines])
+        needs_parsing = '"' in text or (" " in text and delimiter + " " in text)
+        if needs_parsing or set(map(str.count, lines, repeat(delimiter))) != {width - 1}:
+            rows = cells_of(lines, delimiter)
+            return (JOINT.join(row if len(row) == width else padded(row, width)) for row in rows)
+        return map(str.replace, lines, repeat(delimiter), repeat(JOINT))
+
+    def _filled_lines(self) -> Iterator[list[str]]:
+        with _open(self.path, self.options) as stream:
+            lines = islice(stream, self.layout.first_line - 1, None)
+            filled = filter(None, map(str.rstrip, lines, repeat("\r\n")))
+            while batch := list(islice(filled, 1 + _BATCH_CELLS // self.layout.width)):
+                yield batch
 
 
 # Reads a regular file quickly, or returns None to leave it to the cell-by-cell reader, which
@@ -71,7 +111,10 @@ def read_text(path: Path, options: ReadOptions, fast_parser: FastParser) -> Tabl
         rows = (cells for _, cells in file.layout.rows(file.records()))
         columns = columns_of_rows(rows, file.layout.width)
     encoding = _encoding_with_mark(path, options)
-    return laid_out_table(columns, file.layout, file.records, options, delimiter, encoding)
+    table = laid_out_table(columns, file.layout, file.records, options, delimiter, encoding)
+    if len(table.columns) == layout.width:
+        table.joined_rows = partial(file.joined_rows, len(columns[0]), table.n_rows)
+    return table
 
 
 def _has_literal_quotes(file: TextFile) -> bool:

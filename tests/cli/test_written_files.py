@@ -171,3 +171,34 @@ def test_a_read_only_file_is_not_replaced(run):
     with pytest.raises(PermissionError, match="read-only"):
         ckmeans.KMeans(1).fit([[1.0]]).save("kept")
     assert (Path("kept").read_text(), Path("m").exists()) == ("precious", False)
+
+
+ODD_CELLS = ["-1.5e-07", "-3", "a b", "", "=A1", " -x", "-1e999x", "@me", "p;q", "p,q", 'say "x"']
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+@pytest.mark.parametrize("oddity", ["", "# A comment\r\n", "\r\n", "two lines"])
+def test_each_batch_of_labels_is_written_as_its_cells_need(
+    run, monkeypatch, delimiter, quoting, oddity
+):
+    monkeypatch.setattr("ckmeans.io.text._BATCH_CELLS", 20)
+    monkeypatch.setattr("ckmeans.io.text_output._BATCH_CELLS", 10)
+    rows = [[f"n{i}", str(i % 7), str(-i)] for i in range(400)]
+    for i, cell in enumerate(ODD_CELLS + ["a\nb"] * (oddity == "two lines")):
+        rows[250 + 9 * i][0] = cell
+    with open("in.csv", "w", encoding="utf-8", newline="") as stream:
+        writer = csv.writer(stream, delimiter=delimiter, quoting=quoting)
+        writer.writerows([["name", "x", "y"], *rows[:300]])
+        stream.write(oddity if oddity.endswith("\n") else "")
+        writer.writerows(rows[300:])
+    run("fit in.csv -k 2 --columns x,y --labels out.csv --model m.npz")
+    _, *written = cells("out.csv")
+    for row in rows:
+        row[0] = row[0] if quoting == csv.QUOTE_ALL else row[0].lstrip()
+        row[0] = "'" * (row[0].strip() in ("=A1", "-x", "-1e999x", "@me")) + row[0]
+    assert [row[:3] for row in written] == rows
+    labels, errors = ckmeans.load("m.npz").assign([[float(x), float(y)] for _, x, y in rows])
+    assert [(int(row[3]), float(row[4])) for row in written] == list(
+        zip(labels, errors, strict=True)
+    )

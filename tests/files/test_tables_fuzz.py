@@ -9,6 +9,7 @@ import pytest
 
 from ckmeans.io.files import naming, open_table
 from ckmeans.io.options import ReadOptions
+from ckmeans.io.table import JOINT
 from ckmeans.io.text import parse_with_numpy
 from ckmeans.io.values import read_numbers
 
@@ -70,6 +71,8 @@ def contents(path, fast_parser):
             else:
                 columns.append([None if np.isnan(value) else value for value in numbers.values])
         assert len(list(table.rows())) == table.n_rows
+        if (joined := table.joined_rows()) is not None:
+            assert [row.split(JOINT) for row in joined] == list(table.rows())
     return table.header and list(table.columns), columns
 
 
