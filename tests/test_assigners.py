@@ -74,7 +74,7 @@ def test_bounds_skip_rows_and_stay_right_over_a_long_run(isa, bits):
         pytest.skip("no 8-bit dot product")
     X = reference.blobs(3000, 70, 30, spread=0.3)[0]
     points, centers = points_of(X), X[:100].copy()
-    store = np.zeros(elkan.store_size(len(X), 70, bits == 8), np.uint8)
+    store = elkan.new_store(len(X), 70, bits == 8, 1 << 30)
     kernel = elkan.Elkan(points.source, 100, bits == 8, store)
     kernel.keep_bounds(1 << 30)
     for _ in range(20):

@@ -165,7 +165,7 @@ def test_elkans_bounds_notice_a_centre_that_creeps_up(int8, step):
     line = rng.normal(size=40)
     X = np.outer([*rng.uniform(-100, 100, 100) * step, *[-1, 1] * 50], line)
     points = points_of(X)
-    kernel = elkan.Elkan(points.source, 64, int8, np.zeros(elkan.store_size(200, 40, int8), "u1"))
+    kernel = elkan.Elkan(points.source, 64, int8, elkan.new_store(200, 40, int8, 1 << 30))
     kernel.keep_bounds(1 << 30)
     for shift in [0.5, -0.5, *np.arange(-100, 100) * step]:
         centers = np.outer([shift - 1, shift + 1, *range(5, 67)], line)

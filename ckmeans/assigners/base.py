@@ -145,15 +145,16 @@ class MeanAssigner(LocalAssigner):
         return moved
 
     def _run(self, centers: Floats) -> int:
+        """Make the pass itself. A subclass may first change its kernel."""
         return self.kernel.run(self.points.pool, centers)
 
     def totals(self) -> means.ClusterSums:
-        points = self.points
-        if self._totals is None:
+        if self._behind and self._totals:
+            self._totals.follow(self.points.pool, self.kernel)
+        elif self._totals is None:
+            points = self.points
             self._totals = means.ClusterSums(points.source, self.k, points.anchor)
             self._totals.recount(points.pool, self.labels)
-        elif self._behind:
-            self._totals.follow(points.pool, self.kernel)
         self._behind = False
         return self._totals
 
@@ -169,5 +170,5 @@ class MeanAssigner(LocalAssigner):
             origin = np.zeros(points.d) if points.anchor is None else points.anchor
             totals = statistics.cluster_errors(points.pool, points.source, origin[None], None)
             self._whole = float(totals[0, 0])
-        total = self._whole - self.totals().explained(self.space.spherical)
+        total = self._whole - self.totals().explained(self.points.pool, self.space.spherical)
         return total if total > 1e-7 * self._whole else np.nan  # Too few digits are left.

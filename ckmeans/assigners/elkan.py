@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import numpy as np
-
 from ckmeans import thresholds
 from ckmeans._kernels.assign import elkan
 from ckmeans.arrays import Array, Floats
@@ -26,8 +24,7 @@ def codes_of(points: Points, k: int, keep: bool = True, int8: bool = True) -> Co
     if codes is None or (codes.int8 and not int8):
         int8 &= elkan.HAS_INT8
         room = max(points.memory - points.n * elkan.bounds_size(k), points.memory // 2)
-        size = min(elkan.store_size(points.n, points.d, int8), room if keep else 0)
-        codes = Codes(int8, np.zeros(max(size, elkan.store_size(0, points.d, int8)), np.uint8))
+        codes = Codes(int8, elkan.new_store(points.n, points.d, int8, room if keep else 0))
         if keep:
             points.cache["codes"] = codes
     return codes

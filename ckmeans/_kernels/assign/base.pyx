@@ -6,6 +6,7 @@ cimport numpy as cnp
 from libc.string cimport memmove, memset
 
 from ..runtime.buffers cimport allocate, doubles, ints
+from ..runtime.simd cimport prefetch
 
 cnp.import_array()
 
@@ -53,13 +54,15 @@ cdef class Pass(Job):
         pool.run(self)
         self.passes += 1
         self.moved = self.rechecks = self.rescans = self.compared = 0
+        for block in range(0 if self.fresh else self.blocks):  # Other cores have written them.
+            prefetch(self.logs[block].first)
         for block in range(self.blocks):
             log = &self.logs[block]
             self.failed |= log.failed
             self.rechecks += log.rechecks
             self.rescans += log.rescans
             self.compared += log.compared
-            if not self.fresh:
+            if log.next != log.first:
                 memmove(self.moves + self.moved, log.first, (log.next - log.first) * sizeof(Move))
                 self.moved += log.next - log.first
         if self.fresh:

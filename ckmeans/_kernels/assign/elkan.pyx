@@ -13,7 +13,7 @@ from libc.string cimport memcmp, memcpy, memset
 from ..distance.exact cimport closest_to_row, distance
 from ..rows.access cimport prefetch_row
 from ..rows.source cimport Source
-from ..runtime.buffers cimport allocate, take_scratch
+from ..runtime.buffers cimport allocate, new_vector, take_scratch
 from ..runtime.simd cimport (
     HAS_DOT_8,
     LANES,
@@ -81,9 +81,12 @@ cdef enum:
 HAS_INT8 = bool(HAS_DOT_8)
 
 
-def store_size(Py_ssize_t n, Py_ssize_t d, bint int8):
-    """Return the bytes that keep the codes of n rows."""
-    return store_bytes(n, d, int8)
+def new_store(Py_ssize_t n, Py_ssize_t d, bint int8, Py_ssize_t most):
+    """Return a store for the codes of as many of n rows as fit in `most` bytes."""
+    cdef Py_ssize_t size = max(min(store_bytes(n, d, int8), most), store_bytes(0, d, int8))
+    store = new_vector(size, cnp.NPY_UINT8)
+    store[: 64 + n * sizeof(CodeInfo)] = 0
+    return store
 
 
 def bounds_size(Py_ssize_t k):
@@ -132,7 +135,7 @@ cdef class CenterEncoder(Job):
     cdef const double* centers
     cdef double* previous
     cdef float* drift
-    cdef bint every
+    cdef bint every, has_previous
 
     cdef void work(self, Block block, char* scratch) noexcept nogil:
         cdef Py_ssize_t c, d = self.quantizer.rows.d
@@ -143,8 +146,10 @@ cdef class CenterEncoder(Job):
         for c in range(block.start, block.stop):
             center = self.centers + c * d
             if self.every or memcmp(center, self.previous + c * d, d * sizeof(double)):
-                step = sqrt(distance(center, self.previous + c * d, d)) * self.quantizer.rows.scale
-                self.drift[c] += <float>(step * UNITS * ROUND_UP + DRIFT_MARGIN)
+                if self.has_previous:
+                    step = sqrt(distance(center, self.previous + c * d, d))
+                    step *= self.quantizer.rows.scale
+                    self.drift[c] += <float>(step * UNITS * ROUND_UP + DRIFT_MARGIN)
                 memcpy(self.previous + c * d, center, d * sizeof(double))
                 encode_center(self.quantizer, c, center, &batch)
 
@@ -171,7 +176,7 @@ cdef class Elkan(Pass):
         cdef Py_ssize_t d = self.rows.d
         self.encoder = CenterEncoder()
         self.encoder.quantizer = &self.quantizer
-        self.encoder.previous = <double*>allocate(self.memory, k * d * sizeof(double), True)
+        self.encoder.previous = <double*>allocate(self.memory, k * d * sizeof(double))
         self.encoder.drift = <float*>allocate(self.memory, round_up(k, WORD) * sizeof(float), True)
         self.encoder.cut(k, 100 + 2 * d, 64, LANES)
         self.cut(self.rows.n, 50 + d / 4.0 + k * (d + 40) / (8.0 * LANES), 512, MOST_ROWS)
@@ -217,7 +222,7 @@ cdef class Elkan(Pass):
         cdef Py_ssize_t c
         self.encoder.centers = self.centers
         pool.run(self.encoder)
-        self.encoder.every = False
+        self.encoder.every, self.encoder.has_previous = False, True
         for c in range(self.k):
             self.filled &= self.encoder.drift[c] < MAX_BOUND // 2  # Leave room for the distances.
         if not self.filled:

@@ -1,14 +1,13 @@
 """Single passes that measure rows: squared errors, column statistics and plain copies."""
 
-import numpy as np
-
 cimport numpy as cnp
 from cython cimport floating
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t
+from libc.string cimport memset
 
 from ..distance.exact cimport Square, distance, rounded_once, set_square, sparse_distance, square
-from ..runtime.buffers cimport aligned_zeros, allocate, doubles, ints, sizes
+from ..runtime.buffers cimport allocate, doubles, ints, new_matrix, new_vector, sizes
 from ..runtime.simd cimport (
     HALF,
     d_add,
@@ -26,20 +25,24 @@ from ..runtime.simd cimport (
 )
 from ..runtime.thread_pool cimport Block, Job, ThreadPool
 from .access cimport (
+    address,
     batch_rows,
     copy_row,
     is_plain,
     is_run,
     plain_floats,
+    prefetch_bytes,
     prefetch_row,
     read_rows,
     rows_ahead,
-    weight_of,
 )
 from .rows cimport Rows
 from .source cimport Source
 
 cnp.import_array()
+
+cdef enum:
+    RUN_ROWS = 32  # Few enough that measuring one run overlaps with adding up the last.
 
 
 cdef class Reader(Job):
@@ -56,15 +59,26 @@ cdef class Reader(Job):
         cdef double work = self.rows.n * (self.rows.width + 4)
         self.cut(
             self.rows.n, self.rows.width + 4,
-            max(1, <Py_ssize_t>min(256.0, work / (64 * partial_size + 1))), 8,
+            max(1, <Py_ssize_t>min(256.0, work / (128 * partial_size + 1))), 8,
         )
         self.scratch_size = 2 * batch_rows(&self.rows) * self.rows.d * sizeof(double)
 
-    cdef run(self, ThreadPool pool):
-        partial = aligned_zeros(self.blocks, self.partial_size)
-        self.partial = doubles(partial, 0)
-        pool.run(self)
-        return partial
+    cdef inline double* zeroed_partial(self, Block block) noexcept nogil:
+        cdef double* partial = self.partial + block.index * self.partial_size
+        return <double*>memset(partial, 0, self.partial_size * sizeof(double))
+
+    cdef int run(self, ThreadPool pool) except -1:
+        self.partial = <double*>allocate(self.memory, 8 * self.blocks * self.partial_size)
+        return pool.run(self)
+
+
+cdef inline void measure_run(
+    const double* x, Py_ssize_t count, Py_ssize_t d, const double* centers, const int32_t* labels,
+    double* errors,
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        errors[i] = distance(x + i * d, centers + (labels[i] if labels else 0) * d, d)
 
 
 cdef class Errors(Reader):
@@ -73,45 +87,61 @@ cdef class Errors(Reader):
     cdef const int32_t* labels
 
     cdef void work(self, Block block, char* scratch) noexcept nogil:
-        if self.rows.d == 2:
-            self.measure(block, 2, scratch)
-        elif self.rows.d == 3:
-            self.measure(block, 3, scratch)
-        else:
-            self.measure(block, self.rows.d, scratch)
-
-    cdef inline void measure(self, Block block, Py_ssize_t d, char* scratch) noexcept nogil:
-        cdef Rows rows = self.rows
-        cdef Py_ssize_t i, count, start = block.start
-        cdef double* partial = self.partial + block.index * self.partial_size
-        cdef const double* x = NULL
-        cdef double error, weight
-        cdef int32_t label
-        cdef bint in_place = d >= 16 and not rows.starts and plain_floats(&rows, 0)
-        cdef Py_ssize_t ahead = rows_ahead(&rows)
+        cdef Py_ssize_t count, start = block.start
+        cdef double[RUN_ROWS] own
+        cdef double* errors
+        cdef double* totals = self.zeroed_partial(block)
         while start < block.stop:
-            count = min(batch_rows(&rows), block.stop - start)
-            if not (rows.starts or in_place):
-                x = read_rows(&rows, start, count, <double*>scratch)
-            for i in range(start, start + count):
-                label = self.labels[i] if self.labels else 0
-                if rows.starts:
-                    error = sparse_distance(
-                        &rows, i, self.centers + label * d, &self.squares[label], <double*>scratch
-                    )
-                elif in_place:
-                    prefetch_row(&rows, min(i + ahead, rows.n - 1))
-                    error = distance(plain_floats(&rows, i), self.centers + label * d, d)
-                else:
-                    error = distance(x + (i - start) * d, self.centers + label * d, d)
-                if self.out:
-                    self.out[i] = error
-                if self.partial_size:
-                    weight = weight_of(&rows, i)
-                    partial[3 * label] += weight * error
-                    partial[3 * label + 1] += weight
-                    partial[3 * label + 2] += 1
+            count = min(batch_rows(&self.rows), block.stop - start, <Py_ssize_t>RUN_ROWS)
+            errors = self.out + start if self.out else &own[0]
+            self.measure(start, count, <double*>scratch, errors)
+            if self.partial_size:
+                self.tally(start, count, errors, totals)
             start += count
+
+    cdef inline void measure(
+        self, Py_ssize_t start, Py_ssize_t count, double* buffer, double* errors
+    ) noexcept nogil:
+        cdef Rows rows = self.rows
+        cdef Py_ssize_t i, c, d = rows.d, ahead = rows_ahead(&rows)
+        cdef const int32_t* labels = self.labels + start if self.labels else NULL
+        cdef const double* centers = self.centers
+        cdef const double* x
+        if rows.starts:
+            for i in range(count):
+                c = labels[i] if labels else 0
+                errors[i] = sparse_distance(
+                    &rows, start + i, centers + c * d, &self.squares[c], buffer
+                )
+        elif d >= 16 and is_plain(&rows, cnp.NPY_FLOAT32):
+            for i in range(count):
+                prefetch_bytes(address(&rows, min(start + i + ahead, rows.n - 1)), min(4 * d, 4096))
+                c = labels[i] if labels else 0
+                errors[i] = distance(<const float*>address(&rows, start + i), centers + c * d, d)
+        else:
+            x = read_rows(&rows, start, count, buffer)
+            if d == 2:
+                measure_run(x, count, 2, centers, labels, errors)
+            elif d == 3:
+                measure_run(x, count, 3, centers, labels, errors)
+            elif d == 4:
+                measure_run(x, count, 4, centers, labels, errors)
+            else:
+                measure_run(x, count, d, centers, labels, errors)
+
+    cdef inline void tally(
+        self, Py_ssize_t start, Py_ssize_t count, const double* errors, double* totals
+    ) noexcept nogil:
+        cdef const int32_t* labels = self.labels + start if self.labels else NULL
+        cdef const double* weights = self.rows.weights + start if self.rows.weights else NULL
+        cdef double* total
+        cdef double weight
+        cdef Py_ssize_t i
+        for i in range(count):
+            total, weight = totals + 3 * (labels[i] if labels else 0), weights[i] if weights else 1
+            total[0] += weight * errors[i]
+            total[1] += weight
+            total[2] += 1
 
 
 cdef Errors errors_job(Source source, centers, labels, Py_ssize_t partial_size):
@@ -127,7 +157,7 @@ cdef Errors errors_job(Source source, centers, labels, Py_ssize_t partial_size):
 def row_errors(ThreadPool pool not None, Source source not None, centers, labels):
     """Return each row's squared distance to its centre, or to the first if `labels` is None."""
     cdef Errors job = errors_job(source, centers, labels, 0)
-    errors = np.empty(job.rows.n)
+    errors = new_vector(job.rows.n, cnp.NPY_FLOAT64)
     job.out = doubles(errors, job.rows.n)
     job.run(pool)
     return errors
@@ -138,17 +168,25 @@ def cluster_errors(ThreadPool pool not None, Source source not None, centers, la
 
     It also fills any array of `errors`, as `row_errors` would.
     """
-    cdef Py_ssize_t k = len(centers)
+    cdef Py_ssize_t block, c, k = len(centers)
     cdef Errors job = errors_job(source, centers, labels, 3 * k)
     job.out = doubles(errors, job.rows.n)
-    return np.add.reduce(job.run(pool))[:3 * k].reshape(k, 3).T.copy()
+    job.run(pool)
+    for block in range(1, job.blocks):
+        for c in range(3 * k):
+            job.partial[c] += job.partial[block * job.partial_size + c]
+    totals = new_matrix(3, k)
+    cdef double* total = doubles(totals, 0)
+    for c in range(3 * k):
+        total[c % 3 * k + c // 3] = job.partial[c]
+    return totals
 
 
 def squared_lengths(centers):
     """Return each centre's squared length, with bits that columns of zeros cannot change."""
     cdef Py_ssize_t c, k = len(centers), d = centers.shape[1]
     cdef const double* values = doubles(centers, k * d)
-    squares = np.empty(k)
+    squares = new_vector(k, cnp.NPY_FLOAT64)
     cdef double* out = doubles(squares, k)
     with nogil:
         for c in range(k):
@@ -210,7 +248,7 @@ cdef class Columns(Reader):
     cdef void work(self, Block block, char* scratch) noexcept nogil:
         cdef Py_ssize_t j, count, d = self.rows.d, start = block.start
         cdef Py_ssize_t size = self.group * d
-        cdef double* low = self.partial + block.index * self.partial_size
+        cdef double* low = self.zeroed_partial(block)
         cdef const double* x
         cdef const double* weights
         cdef bint floats = is_run(&self.rows) and is_plain(&self.rows, cnp.NPY_FLOAT32)
@@ -244,14 +282,15 @@ def columns(ThreadPool pool not None, Source source not None, Py_ssize_t typical
     job.origin = <double*>allocate(job.memory, size * sizeof(double))
     for i in range(group):
         copy_row(&job.rows, typical, job.origin + i * d)
-    partial, result = job.run(pool), np.empty((3, d))
+    job.run(pool)
+    result = new_matrix(3, d)
     cdef double* out = doubles(result, 0)
     cdef const double* part
     cdef double* second = <double*>allocate(job.memory, d * sizeof(double), True)
     cdef double variance = 0
     for j in range(d):
         out[j], out[d + j], out[2 * d + j] = INFINITY, -INFINITY, 0
-    for block in range(len(partial)):
+    for block in range(job.blocks):
         for i in range(group):
             part = job.partial + block * job.partial_size + i * d
             for j in range(d):
@@ -302,7 +341,7 @@ def copy(ThreadPool pool not None, Source source not None, picks=None):
             for i in range(job.rows.n):
                 index[i] = source.rows.index[pick[i]]
         job.cut(job.rows.n, job.rows.width + 4, 256, 8)
-    rows = np.empty((job.rows.n, job.rows.d))
+    rows = new_matrix(job.rows.n, job.rows.d)
     job.out = doubles(rows, 0)
     pool.run(job)
     return rows

@@ -50,6 +50,17 @@ cdef inline void* allocate(list owner, Py_ssize_t size, bint zeroed=False) excep
     return space + skip
 
 
+cdef inline new_vector(Py_ssize_t size, int kind):
+    """Return an unset array, in a fraction of the time that a call to `np.empty` takes."""
+    cdef cnp.npy_intp length = size
+    return cnp.PyArray_EMPTY(1, &length, kind, 0)
+
+
+cdef inline new_matrix(Py_ssize_t height, Py_ssize_t width):
+    cdef cnp.npy_intp[2] shape = [height, width]
+    return cnp.PyArray_EMPTY(2, shape, cnp.NPY_FLOAT64, 0)
+
+
 cdef inline aligned_zeros(Py_ssize_t height, Py_ssize_t width):
     """Return a float64 matrix that starts on a cache line boundary."""
     cdef cnp.npy_intp padded = height * width + 8

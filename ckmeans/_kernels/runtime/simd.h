@@ -36,6 +36,10 @@ typedef __m512 vf; typedef __m512i vi; typedef __m512d vd;
 #define i_store_8(p, a) _mm_storeu_si128((__m128i *)(p), V(cvtepi32_epi8)(a))
 #define d_from_floats(p) V(cvtps_pd)(_mm256_loadu_ps(p))
 #define d_store_floats(p, a) _mm256_storeu_ps(p, V(cvtpd_ps)(a))
+/* A load waits even for the cache lines that it masks, so it should be narrow. */
+#define d_load_first(p, n) ((n) > 4 ? V(maskz_loadu_pd)((1 << (n)) - 1, p) \
+    : V(insertf64x4)(V(setzero_pd)(), _mm256_maskz_loadu_pd((1 << (n)) - 1, p), 0))
+#define d_from_first_floats(p, n) V(cvtps_pd)(_mm256_maskz_loadu_ps((1 << (n)) - 1, p))
 #define f_total V(reduce_add_ps)
 #define f_least V(reduce_min_ps)
 #define d_least V(reduce_min_pd)
@@ -58,6 +62,9 @@ typedef __m256 vf; typedef __m256i vi; typedef __m256d vd;
 #define i_load_u16(p) V(cvtepu16_epi32)(_mm_loadu_si128((const __m128i *)(p)))
 #define d_from_floats(p) V(cvtps_pd)(_mm_loadu_ps(p))
 #define d_store_floats(p, a) _mm_storeu_ps(p, V(cvtpd_ps)(a))
+#define FIRST_OF_4(n) _mm_cmpgt_epi32(_mm_set1_epi32((int)(n)), _mm_setr_epi32(0, 1, 2, 3))
+#define d_load_first(p, n) V(maskload_pd)(p, V(cvtepi32_epi64)(FIRST_OF_4(n)))
+#define d_from_first_floats(p, n) V(cvtps_pd)(_mm_maskload_ps(p, FIRST_OF_4(n)))
 #define HALVES(op, a) _mm_##op(V(castps256_ps128)(a), V(extractf128_ps)(a, 1))
 #define I_HALVES(op, a) _mm_##op(V(castsi256_si128)(a), V(extracti128_si256)(a, 1))
 #define STORE_16(p, a) _mm_storeu_si128((__m128i *)(p), I_HALVES(packs_epi32, a))
@@ -269,6 +276,13 @@ static inline void i_store_8(void *p, vi a) {
 #define DOT_8_PEAK 1 /* These three are never reached. */
 #define DOT_8_BIAS 0
 #define i_dot_8 i_dot_16
+#endif
+
+static const double LANE_NUMBERS[8] = {0, 1, 2, 3, 4, 5, 6, 7};
+#if LANES == 4
+static inline vd d_first(double value) { double x[2] = {value, 0}; return d_load(x); }
+#define d_load_first(p, n) d_first((n) ? *(p) : 0)
+#define d_from_first_floats d_load_first
 #endif
 
 #if LANES < 16

@@ -15,6 +15,8 @@ cdef extern from "simd.h" nogil:
         CAN_EMIT_AVX_VNNI
         SANITIZED
 
+    const double* LANE_NUMBERS
+
     ctypedef double* own_doubles "double *__restrict"  # Overlaps no other argument.
 
     ctypedef struct vf:
@@ -47,6 +49,8 @@ cdef extern from "simd.h" nogil:
 
     vd d_load(const double*)
     vd d_from_floats(const float*)
+    vd d_load_first(const double*, Py_ssize_t)  # Fewer than HALF values, and then zeros.
+    vd d_from_first_floats(const float*, Py_ssize_t)
     void d_store(double*, vd)
     void d_store_floats(float*, vd)
     vd d_splat(double)
@@ -101,6 +105,21 @@ cdef inline vd d_read(const floating* values) noexcept nogil:
         return d_from_floats(values)
     else:
         return d_load(values)
+
+
+cdef inline vd d_read_first(const floating* values, Py_ssize_t count) noexcept nogil:
+    if count == 0:
+        return d_splat(0)
+    if floating is float:
+        return d_from_first_floats(values, count)
+    else:
+        return d_load_first(values, count)
+
+
+cdef inline vd d_in_lane(Py_ssize_t lane, double value) noexcept nogil:
+    """Return zeros, but for `value` in this lane if there is such a lane."""
+    cdef vd apart = d_abs(d_sub(d_load(LANE_NUMBERS), d_splat(<double>lane)))
+    return d_where_above(apart, d_splat(0), d_splat(0), d_splat(value))
 
 
 cdef inline float f_greatest(vf values) noexcept nogil:

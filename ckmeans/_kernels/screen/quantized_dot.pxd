@@ -132,7 +132,7 @@ cdef inline void lay_out_norms(Norms* norms, float* space, Py_ssize_t size) noex
 cdef inline int set_up(
     Quantizer* quantizer, const Rows* rows, Py_ssize_t k, bint int8, store, list owner
 ) except -1:
-    """`store` is None, or an array of bytes, zero at first, that keeps the rows' codes."""
+    """`store` is None, or bytes for each row's CodeInfo, zero at first, and then the codes."""
     cdef char* space = <char*>checked(store, cnp.NPY_UINT8, 256)
     cdef Py_ssize_t c, d = rows.d
     if int8 and not HAS_DOT_8:

@@ -1,18 +1,27 @@
 """Each cluster's weighted sum in float64, kept up to date from the rows that moved."""
 
-import numpy as np
-
 cimport numpy as cnp
+from cython cimport floating
 from libc.math cimport sqrt
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
 from ..assign.base cimport Move, Pass
 from ..distance.exact cimport distance, square
-from ..rows.access cimport batch_rows, prefetch_row, read_rows, rows_ahead, weight_of
+from ..rows.access cimport (
+    address,
+    batch_rows,
+    is_plain,
+    prefetch_bytes,
+    prefetch_row,
+    read_rows,
+    rows_ahead,
+    weight_of,
+)
 from ..rows.rows cimport Rows
 from ..rows.source cimport Source
-from ..runtime.buffers cimport aligned_zeros, allocate, doubles, ints
+from ..runtime.buffers cimport aligned_zeros, allocate, doubles, ints, new_matrix
+from ..runtime.simd cimport round_up, shared_add, shared_swap
 from ..runtime.thread_pool cimport Block, Job, ThreadPool
 from .sums cimport (
     COUNT,
@@ -21,6 +30,7 @@ from .sums cimport (
     anchored,
     has_lost_digits,
     move_row,
+    remove_dense,
     sum_width,
     write_mean,
 )
@@ -40,6 +50,7 @@ cdef class Means(Job):
     cdef double* shifts
     cdef bint unit
     cdef double relaxation
+    cdef int64_t empty
 
     cdef void work(self, Block block, char* scratch) noexcept nogil:
         cdef Py_ssize_t c, d = self.d
@@ -51,6 +62,8 @@ cdef class Means(Job):
                 if self.relaxation != 1:
                     self.overshoot(old, new)
             self.shifts[c] = distance(new, old, d)
+            if self.sums[c * self.width + d + COUNT] == 0:
+                shared_add(&self.empty, 1)
 
     cdef inline void overshoot(self, const double* old, double* new) noexcept nogil:
         cdef Py_ssize_t j, d = self.d
@@ -61,6 +74,36 @@ cdef class Means(Job):
             factor = 1 / sqrt(square(new, d))
             for j in range(d):
                 new[j] *= factor
+
+
+cdef class CheckSums(Job):
+    cdef Py_ssize_t d
+    cdef double* sums
+    cdef double* peaks  # The most weight that each cluster has had.
+    cdef int64_t inexact
+
+    cdef void work(self, Block block, char* scratch) noexcept nogil:
+        cdef Py_ssize_t c
+        for c in range(block.start, block.stop):
+            if has_lost_digits(self.sums + c * sum_width(self.d), self.d, self.peaks + c):
+                shared_swap(&self.inexact, True)
+
+
+cdef class Explained(Job):
+    cdef Py_ssize_t d
+    cdef const double* sums
+    cdef bint unit
+    cdef double* parts
+
+    cdef void work(self, Block block, char* scratch) noexcept nogil:
+        cdef Py_ssize_t c, d = self.d
+        cdef const double* total
+        for c in range(block.start, block.stop):
+            total = self.sums + c * sum_width(d)
+            if self.unit:
+                self.parts[c] = 2 * sqrt(square(total, d)) - total[d + WEIGHT]
+            else:
+                self.parts[c] = square(total, d) / total[d + WEIGHT] if total[d + COUNT] else 0
 
 
 cdef class AddStripes(Job):
@@ -94,7 +137,8 @@ cdef class ClusterSums(Job):
     cdef double* partial
     cdef AddStripes adding
     cdef Means averaging
-    cdef double* peaks  # The most weight that each cluster has had.
+    cdef CheckSums checking
+    cdef Explained explaining
     cdef const int32_t* labels
     cdef const Move* moves  # NULL when every row is added.
 
@@ -105,15 +149,20 @@ cdef class ClusterSums(Job):
         self.anchor = doubles(anchor, self.rows.d)
         self.table = aligned_zeros(k, self.width)
         self.sums = doubles(self.table, k * self.width)
-        self.peaks = <double*>allocate(self.memory, k * sizeof(double), True)
-        self.scratch_size = 2 * batch_rows(&self.rows) * self.rows.d * sizeof(double)
+        self.scratch_size = batch_rows(&self.rows) * self.rows.d * sizeof(double)
         cdef Means job = Means()
         job.k, job.d, job.width = k, self.rows.d, self.width
         job.sums, job.anchor = self.sums, self.anchor
         job.shifts = <double*>allocate(self.memory, k * sizeof(double))
-        job.cut(k, 10 + 2 * job.d, 256, 1)
+        job.cut(k, 10 + 4 * job.d, 256, 1)
         self.averaging, self.adding = job, AddStripes()
-        self.adding.sums = self.sums
+        self.checking, self.explaining = CheckSums(), Explained()
+        self.adding.sums = self.checking.sums = self.sums
+        self.checking.d = self.explaining.d = job.d
+        self.checking.peaks = <double*>allocate(self.memory, k * sizeof(double), True)
+        self.checking.cut(k, 20 + 4 * min(job.d, 100), 256, 8)
+        self.explaining.sums, self.explaining.parts = self.sums, job.shifts
+        self.explaining.cut(k, 10 + job.d, 256, 8)
 
     @property
     def weights(self):
@@ -148,36 +197,28 @@ cdef class ClusterSums(Job):
         """Add up every row afresh."""
         cdef Py_ssize_t c
         self.labels = ints(labels, self.rows.n)
-        memset(self.sums, 0, self.k * self.width * sizeof(double))
         self.tally(pool, NULL, self.rows.n)
         for c in range(self.k):
-            self.peaks[c] = self.sums[c * self.width + self.rows.d + WEIGHT]
+            self.checking.peaks[c] = self.sums[c * self.width + self.rows.d + WEIGHT]
 
     def follow(self, ThreadPool pool not None, Pass done not None):
         """Catch up with a pass."""
-        cdef Py_ssize_t i, c
-        cdef bint inexact = False
         if done.fresh or done.moved * (3 if self.rows.d < 32 else 1.6) > self.rows.n:
             return self.recount(pool, done.labels)
         self.tally(pool, done.moves, done.moved)
-        cdef bint is_few = 2 * done.moved < self.k  # Then only clusters that changed are checked.
-        for i in range(2 * done.moved if is_few else self.k):
-            c = i if not is_few else done.moves[i // 2].old if i % 2 else done.moves[i // 2].new
-            inexact |= has_lost_digits(self.sums + c * self.width, self.rows.d, self.peaks + c)
-        if inexact:
+        self.checking.inexact = False
+        pool.run(self.checking)
+        if self.checking.inexact:
             self.recount(pool, done.labels)
 
-    def explained(self, bint unit):
+    def explained(self, ThreadPool pool not None, bint unit):
         """Return how much less the SSE is about the clusters' means than about the anchor."""
-        cdef Py_ssize_t c, d = self.rows.d
-        cdef const double* total
+        cdef Py_ssize_t c
         cdef double result = 0
+        self.explaining.unit = unit
+        pool.run(self.explaining)
         for c in range(self.k):
-            total = self.sums + c * self.width
-            if unit:
-                result += 2 * sqrt(square(total, d)) - total[d + WEIGHT]
-            elif total[d + COUNT]:
-                result += square(total, d) / total[d + WEIGHT]
+            result += self.explaining.parts[c]
         return result
 
     def means(self, ThreadPool pool not None, previous, bint unit, double relaxation=1):
@@ -186,20 +227,19 @@ cdef class ClusterSums(Job):
         `unit` scales each mean to length 1. A cluster with no weight, or then with no direction,
         keeps its previous centre. A centre moves `relaxation` times as far as its mean asks.
         """
-        cdef Py_ssize_t c, empty = 0, d = self.rows.d
+        cdef Py_ssize_t c, d = self.rows.d
         cdef double shift = 0
         cdef Means job = self.averaging
-        result = np.empty((self.k, d))
+        result = new_matrix(self.k, d)
         job.old, job.new, job.unit = doubles(previous, self.k * d), doubles(result, 0), unit
-        job.relaxation = relaxation
+        job.relaxation, job.empty = relaxation, 0
         pool.run(job)
         for c in range(self.k):
-            empty += self.sums[c * self.width + d + COUNT] == 0
             shift += job.shifts[c]
-        return result, empty, shift
+        return result, job.empty, shift
 
     cdef void work(self, Block block, char* scratch) noexcept nogil:
-        cdef Py_ssize_t c, stripe = block.index // self.shares, share = block.index % self.shares
+        cdef Py_ssize_t stripe = block.index // self.shares, share = block.index % self.shares
         cdef Py_ssize_t start = self.count * stripe // self.stripes
         cdef Py_ssize_t stop = self.count * (stripe + 1) // self.stripes
         cdef Py_ssize_t low = self.k * share // self.shares
@@ -207,30 +247,54 @@ cdef class ClusterSums(Job):
         cdef double* sums = self.sums
         if stripe:
             sums = self.partial + stripe * (self.k * self.width + 8)
-            for c in range(low, high):
-                memset(sums + c * self.width, 0, self.width * sizeof(double))
-        if self.moves or self.rows.starts or self.rows.d >= 16 or self.shares > 1:
+        if stripe or not self.moves:
+            memset(sums + low * self.width, 0, (high - low) * self.width * sizeof(double))
+        cdef bint in_place = not (self.anchor or self.rows.starts or self.shares > 1)
+        if in_place and is_plain(&self.rows, cnp.NPY_FLOAT32):
+            self.add_in_place(<const float*>self.rows.data, sums, start, stop)
+        elif in_place and is_plain(&self.rows, cnp.NPY_FLOAT64):
+            self.add_in_place(<const double*>self.rows.data, sums, start, stop)
+        elif self.moves or self.rows.starts or self.rows.d >= 16 or self.shares > 1:
             self.add_singly(sums, start, stop, low, high, <double*>scratch)
         else:
             self.add_batches(sums, start, stop, <double*>scratch)
+
+    cdef inline void add_in_place(
+        self, const floating* x, double* sums, Py_ssize_t start, Py_ssize_t stop
+    ) noexcept nogil:
+        """Apply the moves, or add the rows, from `start` to `stop`. `x` gives the rows' type."""
+        cdef Rows rows = self.rows
+        cdef Py_ssize_t i, d = rows.d, width = self.width, ahead = rows_ahead(&rows)
+        cdef Py_ssize_t size = min(round_up(d, 4) * <Py_ssize_t>sizeof(floating), 4096)
+        cdef const Move* moves = self.moves
+        cdef const int32_t* labels = self.labels
+        cdef double weight
+        if moves:
+            for i in range(start, stop):
+                prefetch_bytes(address(&rows, moves[min(i + ahead, stop - 1)].row), size)
+                x = <const floating*>address(&rows, moves[i].row)
+                weight = weight_of(&rows, moves[i].row)
+                if weight > 0:
+                    remove_dense(sums + moves[i].old * width, x, d, weight)
+                    add_dense(sums + moves[i].new * width, x, d, weight)
+            return
+        for i in range(start, stop):
+            prefetch_bytes(address(&rows, min(i + ahead, stop - 1)), size)
+            x, weight = <const floating*>address(&rows, i), weight_of(&rows, i)
+            if weight > 0:
+                add_dense(sums + labels[i] * width, x, d, weight)
 
     cdef void add_batches(
         self, double* sums, Py_ssize_t start, Py_ssize_t stop, double* buffer
     ) noexcept nogil:
         cdef Py_ssize_t i, count, d = self.rows.d
         cdef const double* x
-        cdef double* total
-        cdef double weight
         while start < stop:
             count = min(batch_rows(&self.rows), stop - start)
             x = anchored(read_rows(&self.rows, start, count, buffer), count, d, self.anchor, buffer)
             for i in range(start, start + count):
-                weight = weight_of(&self.rows, i)
-                if weight > 0:
-                    total = sums + self.labels[i] * self.width
-                    add_dense(total, x, d, weight)
-                    total[d + WEIGHT] += weight
-                    total[d + COUNT] += 1
+                if weight_of(&self.rows, i) > 0:
+                    add_dense(sums + self.labels[i] * self.width, x, d, weight_of(&self.rows, i))
                 x += d
             start += count
 
@@ -241,7 +305,7 @@ cdef class ClusterSums(Job):
         self, double* sums, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t low, Py_ssize_t high,
         double* buffer,
     ) noexcept nogil:
-        """Apply the moves, or add the rows, from `start` to `stop` for clusters `low` to `high`."""
+        """The same for rows of any kind, but only for clusters `low` to `high`."""
         cdef Py_ssize_t i, d = self.rows.d, ahead = rows_ahead(&self.rows) * self.shares
         cdef Move move
         cdef double* old

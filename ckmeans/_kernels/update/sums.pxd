@@ -11,9 +11,11 @@ from ..runtime.simd cimport (
     HALF,
     d_add,
     d_fma,
+    d_in_lane,
     d_load,
     d_mul,
     d_read,
+    d_read_first,
     d_splat,
     d_store,
     d_sub,
@@ -31,62 +33,73 @@ cdef enum:  # The columns that follow a cluster's d sums.
 
 
 cdef inline Py_ssize_t sum_width(Py_ssize_t d) noexcept nogil:
-    return round_up(d + EXTRA, 8 if d >= 8 else 1)
+    return round_up(d + EXTRA, 8)
+
+
+cdef inline vd extra_terms(Py_ssize_t first, double weight) noexcept nogil:
+    """Return what a row adds to the columns after the sums, which start at this lane."""
+    return d_add(d_in_lane(first + WEIGHT, weight), d_in_lane(first + COUNT, 1))
+
+
+cdef inline void add_vector(double* total, vd terms) noexcept nogil:
+    d_store(total, d_add(d_load(total), terms))
 
 
 cdef inline void add_dense(
     double* total, const floating* x, Py_ssize_t d, double weight
 ) noexcept nogil:
-    cdef Py_ssize_t j, at
-    for j in range(d // HALF):
-        at = j * HALF
-        d_store(total + at, d_add(d_load(total + at), d_mul(d_read(x + at), d_splat(weight))))
-    at = d // HALF * HALF
-    for j in range(HALF - 1):  # Unrolled, with none of a vector loop's set-up.
-        if at + j == d:
-            break
-        total[at + j] += weight * x[at + j]
+    """Add a row. Only whole vectors are stored, since a wider load would wait for a narrow one."""
+    cdef Py_ssize_t j, rest = d & (HALF - 1), whole = d - rest
+    cdef vd last = d_mul(d_read_first(x + whole, rest), d_splat(weight))
+    for j in range(whole // HALF):
+        add_vector(total + j * HALF, d_mul(d_read(x + j * HALF), d_splat(weight)))
+    add_vector(total + whole, d_add(last, extra_terms(rest, weight)))
+    if rest + EXTRA > HALF:
+        add_vector(total + whole + HALF, extra_terms(rest - HALF, weight))
 
 
-cdef inline double move_dense(
-    double* old, double* new, const floating* x, Py_ssize_t d, double weight, double* spare
+cdef inline void remove_dense(
+    double* total, const floating* x, Py_ssize_t d, double weight
 ) noexcept nogil:
-    """Move a row from one sum to another, and return the squared length of what was taken away.
-
-    Either sum may be NULL.
-    """
-    cdef vd terms, squares = d_splat(0)
-    cdef double term, total = 0
-    cdef Py_ssize_t j, at
-    if not old:
-        add_dense(new, x, d, weight)
-        return 0
-    if not new:
-        new = <double*>memset(spare, 0, d * sizeof(double))
-    for j in range(d // HALF):
-        at = j * HALF
-        terms = d_mul(d_read(x + at), d_splat(weight))
-        d_store(old + at, d_sub(d_load(old + at), terms))
-        d_store(new + at, d_add(d_load(new + at), terms))
+    cdef Py_ssize_t j, rest = d & (HALF - 1), whole = d - rest
+    cdef vd terms, last = d_mul(d_read_first(x + whole, rest), d_splat(-weight))
+    cdef vd squares = d_mul(last, last)
+    for j in range(whole // HALF):
+        terms = d_mul(d_read(x + j * HALF), d_splat(-weight))
+        add_vector(total + j * HALF, terms)
         squares = d_fma(terms, terms, squares)
-    at = d // HALF * HALF
-    for j in range(HALF - 1):
-        if at + j == d:
-            break
-        term = weight * x[at + j]
-        old[at + j] -= term
-        new[at + j] += term
-        total += term * term
-    return total + d_total(squares) if d >= HALF else total
+    cdef double removed = d_total(squares)
+    terms = d_sub(d_in_lane(rest + REMOVED, removed), extra_terms(rest, weight))
+    add_vector(total + whole, d_add(last, terms))
+    if rest + EXTRA > HALF:
+        terms = d_sub(d_in_lane(rest - HALF + REMOVED, removed), extra_terms(rest - HALF, weight))
+        add_vector(total + whole + HALF, terms)
 
 
-cdef inline double move_sparse(double* old, double* new, Entries row, double weight) noexcept nogil:
+cdef inline void move_dense(
+    double* old, double* new, const floating* x, Py_ssize_t d, double weight
+) noexcept nogil:
+    if old:
+        remove_dense(old, x, d, weight)
+    if new:
+        add_dense(new, x, d, weight)
+
+
+cdef inline void move_sparse(
+    double* old, double* new, Entries row, Py_ssize_t d, double weight
+) noexcept nogil:
     cdef Py_ssize_t j
-    for j in range(row.count if old else 0):
-        old[row.columns[j]] -= weight * row.values[j]
-    for j in range(row.count if new else 0):
-        new[row.columns[j]] += weight * row.values[j]
-    return weight * weight * square(row.values, row.count) if old else 0
+    if old:
+        for j in range(row.count):
+            old[row.columns[j]] -= weight * row.values[j]
+        old[d + WEIGHT] -= weight
+        old[d + COUNT] -= 1
+        old[d + REMOVED] += weight * weight * square(row.values, row.count)
+    if new:
+        for j in range(row.count):
+            new[row.columns[j]] += weight * row.values[j]
+        new[d + WEIGHT] += weight
+        new[d + COUNT] += 1
 
 
 cdef inline bint reaches(const double* total, Py_ssize_t d, double limit) noexcept nogil:
@@ -114,25 +127,16 @@ cdef inline void move_row(
     const Rows* rows, Py_ssize_t i, Py_ssize_t d, const double* anchor, double* old, double* new,
     double* buffer,
 ) noexcept nogil:
-    """Move a row between two sums, of which one may be NULL. `buffer` holds two rows."""
-    cdef double removed, weight = weight_of(rows, i)
-    cdef const double* x
+    """Move a row between two sums, of which one may be NULL. `buffer` holds a row."""
+    cdef double weight = weight_of(rows, i)
     if not weight > 0:
         return
     if rows.starts:
-        removed = move_sparse(old, new, entries_of(rows, i), weight)
+        move_sparse(old, new, entries_of(rows, i), d, weight)
     elif plain_floats(rows, i) and not anchor:
-        removed = move_dense(old, new, plain_floats(rows, i), d, weight, buffer + d)
+        move_dense(old, new, plain_floats(rows, i), d, weight)
     else:
-        x = anchored(read_row(rows, i, buffer), 1, d, anchor, buffer)
-        removed = move_dense(old, new, x, d, weight, buffer + d)
-    if old:
-        old[d + WEIGHT] -= weight
-        old[d + COUNT] -= 1
-        old[d + REMOVED] += removed
-    if new:
-        new[d + WEIGHT] += weight
-        new[d + COUNT] += 1
+        move_dense(old, new, anchored(read_row(rows, i, buffer), 1, d, anchor, buffer), d, weight)
 
 
 cdef inline bint has_lost_digits(double* total, Py_ssize_t d, double* peak) noexcept nogil:
