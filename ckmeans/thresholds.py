@@ -12,7 +12,7 @@ TREE_K = 6
 ONE_PASS_TREE_K = 100
 
 # Tiles of 16-bit codes, from this d; for one pass, from this k too.
-INT16_TILES_D = 10
+INT16_TILES_D = 6
 ONE_PASS_INT16_TILES_K = 12
 # Tiles of 8-bit codes, from this d x (k + 8).
 INT8_TILES_VALUES = 12_000
@@ -20,7 +20,7 @@ INT8_TILES_VALUES = 12_000
 GROUPED_N = 2000
 GROUPED_K = 8
 
-# Rows taken singly, with bounds: from this d, or half of it without AVX-512. If tiles cannot be
+# Rows taken singly, with bounds: from this d, or half of it with narrow vectors. If tiles cannot be
 # sorted, also from this k x (d - 16).
 ELKAN_D = 448
 ELKAN_VALUES = 5500
@@ -43,6 +43,8 @@ CENTER_TREE_K = 256
 # Seeding screens its candidates from this max(count, 8) x (d + 12), in 8 bits from this d.
 SCREENED_SEEDING_VALUES = 900
 INT8_SEEDING_D = 200
+# Those for a single centre are all measured, up to this d.
+UNSCREENED_SEEDING_D = 128
 
 # The scalable search, from this k, n x k and n / k together.
 SCALABLE_K = 512

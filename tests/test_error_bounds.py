@@ -43,9 +43,9 @@ def cases(d):
             yield [np.ascontiguousarray(part * size) for part in make(rng, d)]
 
 
-def check_tiles(X, centers, bits):
+def check_tiles(X, centers, bits, alone=True):
     """Return how many pairs the screen discards."""
-    scores, bounds, limits, best = brackets.of_tiles(points_of(X).source, centers, bits)
+    scores, bounds, limits, best = brackets.of_tiles(points_of(X).source, centers, bits, alone)
     true = distances(X, centers)
     # The claims are about the centre with the best score, which may not be the nearest.
     gaps = true - np.take_along_axis(true, best[:, None], axis=1)
@@ -69,6 +69,19 @@ def test_a_tile_discards_only_farther_centres_and_understates_the_gap(isa, bits,
     assert sum(discarded) > (2500 if bits == 8 else 5000)
 
 
+@pytest.mark.parametrize("bits", [8, 16, 32])
+@pytest.mark.parametrize("d", [2, 11, 300])
+def test_a_tiles_bounds_hold_for_rows_whose_errors_differ(isa, bits, d):
+    if bits == 8 and not elkan.HAS_INT8:
+        pytest.skip("no 8-bit dot product")
+    rng = np.random.default_rng(d)
+    X = rng.normal(size=(300, d)) * rng.lognormal(-2, 1, (300, 1))
+    X[::3] = X[::3].round(1)
+    centers = rng.normal(size=(41, d)) * np.geomspace(0.01, 30, 41)[:, None]
+    assert check_tiles(X, centers, bits, alone=False) > 5000
+    assert (brackets.of_tiles(points_of(X).source, centers, bits, False)[1] > 0).mean() > 0.2
+
+
 def test_the_float32_margin_covers_sums_that_round_in_opposite_ways(isa):
     """After a first term of 1, one centre's terms are all lost and the other's all doubled."""
     d = 20_000
@@ -87,6 +100,16 @@ def test_the_float32_margin_covers_inputs_that_round_in_opposite_ways(isa):
     [scores], _, [limit], _ = brackets.of_tiles(points_of(X).source, centers, 32)
     assert reference.nearest(X, centers) == [0]
     assert 0.6 < (scores[0] - scores[1]) / (limit - scores[1]) < 1
+
+
+def test_the_16_bit_limit_for_short_centres_covers_errors_that_add_up(isa):
+    """The row's error lies along the centres, and theirs along the row, so the scores tie."""
+    signs = np.resize([1, -1], 1024)
+    X, centers = 1000 * signs[None] + 0.49, np.outer([-0.01, 0.01], 1000 + 0.49 * signs)
+    [scores], _, [limit], _ = brackets.of_tiles(points_of(X).source, centers, 16)
+    [[farther, nearer]] = reference.squared_distances(X, centers)
+    assert scores[0] == scores[1]
+    assert 0.8 < (farther - nearer) / (limit - scores[0]) < 1
 
 
 def test_the_16_bit_reach_covers_codes_that_round_in_opposite_ways(isa):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import reference
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from reference import AWKWARD, points_of
 
 from ckmeans._kernels.assign import elkan, scan
@@ -15,8 +15,8 @@ D, K = 200, 64
 
 @pytest.fixture
 def int8(isa):
-    if not elkan.HAS_INT8:
-        pytest.skip("no 8-bit dot product")
+    if not scan.HAS_QUICK_INT8:
+        pytest.skip("no instruction for an 8-bit dot product")
 
 
 def bits_after(passes, X, centers):
@@ -87,3 +87,54 @@ def test_a_long_run_sorts_again_and_then_skips_most_centres(isa):
     assert_array_equal(assigner.labels, reference.nearest(X, labelled))
     assert 5 <= full_passes < 12  # Three for the first sort, and two for each later one.
     assert assigner.kernel.compared < 40 * len(X) / 6
+
+
+@pytest.mark.parametrize(("apart", "bits"), [(0, 16), (3000, 32)])
+def test_narrow_rows_leave_16_bits_only_if_those_are_too_coarse(isa, apart, bits):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 7)) + apart * rng.choice([-1, 1], (3000, 1))
+    assert bits_after(4, X, X[:12]) == bits
+
+
+@pytest.mark.parametrize(
+    ("spanned", "options", "last"),
+    [
+        (5, {}, "GroupedScan"),
+        (2, {}, "Filter"),
+        (5, {"algorithm": "tree"}, "Filter"),
+        (5, {"memory": 4_000_000}, "Filter"),
+    ],
+)
+def test_a_tree_that_compares_too_much_hands_over_to_a_scan(isa, spanned, options, last):
+    X = np.random.default_rng(0).laplace(size=(60_000, 6))
+    X[:, spanned:] *= 1e-3
+    points, centers = points_of(X), X[:120].copy()
+    points.memory = options.get("memory", points.memory)
+    assigner = Space().assigner(points, 120, options.get("algorithm", "auto"))
+    labels, kernels = assigner.labels, []
+    for _ in range(24):
+        assigner.assign(centers)
+        kernels.append(type(assigner.kernel).__name__)
+        assert_array_equal(labels[::20], reference.nearest(X[::20], centers))
+        expected, centers = reference.means(X, labels, centers), assigner.update(centers)[0]
+        assert_allclose(centers, expected, atol=1e-12)
+    assert (kernels[0], kernels[-1]) == ("Filter", last)
+    assert getattr(assigner.kernel, "grouped", True)
+
+
+@pytest.mark.parametrize(("apart", "bits"), [(0, 16), (3000, 32)])
+def test_a_sample_of_very_many_narrow_rows_decides_before_the_first_pass(apart, bits):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60_000, 10)) + apart * rng.choice([-1, 1], (60_000, 1))
+    assert bits_after(1, X, X[:16]) == bits
+
+
+def test_few_centres_are_sorted_only_in_a_long_run():
+    X = np.random.default_rng(0).normal(size=(5000, 30)) / np.arange(1, 31)
+    assigner, centers, grouped = scanner(points_of(X), Space(), 12, True, True), X[:12].copy(), []
+    for _ in range(50):
+        assigner.assign(centers)
+        assert_array_equal(assigner.labels, reference.nearest(X, centers))
+        grouped.append(assigner.kernel.grouped)
+        centers = assigner.update(centers)[0]
+    assert 25 < grouped.index(True) < 45

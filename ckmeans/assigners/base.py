@@ -138,13 +138,13 @@ class MeanAssigner(LocalAssigner):
     def assign(self, centers: Floats) -> int:
         if self._behind:  # The next pass overwrites the list of moves.
             self.totals()
-        moved = self._run(centers)
+        moved = self.run(centers)
         if self.kernel.failed:
             self.points.reject()
         self._behind = moved > 0 and self._totals is not None
         return moved
 
-    def _run(self, centers: Floats) -> int:
+    def run(self, centers: Floats) -> int:
         """Make the pass itself. A subclass may first change its kernel."""
         return self.kernel.run(self.points.pool, centers)
 

@@ -8,12 +8,13 @@ from __future__ import annotations
 import numpy as np
 
 from ckmeans import thresholds
-from ckmeans._kernels.assign import direct, elkan, hamerly, kdtree_build, kdtree_filter, scan
+from ckmeans._kernels.assign import direct, elkan, hamerly, kdtree_build, scan
 from ckmeans._kernels.assign.base import Pass
 from ckmeans.assigners.base import Distance, MeanAssigner
 from ckmeans.assigners.elkan import ElkanAssigner
 from ckmeans.assigners.projected import ProjectedAssigner
-from ckmeans.assigners.scan import scanner
+from ckmeans.assigners.scan import grouped_bytes, scanner
+from ckmeans.assigners.tree import TreeAssigner
 from ckmeans.points import Points
 
 ALGORITHMS = ("auto", "lloyd", "elkan", "tree")
@@ -31,7 +32,8 @@ def pick(
     elif d > _WIDEST_CODED or (algorithm == "auto" and _is_tiny(n, d, k)):
         kernel = direct.Direct(points.source, k)
     elif takes_tree(points, k, algorithm, reused):
-        kernel = kdtree_filter.Filter(points.source, k, points.cache["tree"])
+        spare = points.memory - _tree_bytes(points, k) if algorithm == "auto" and reused else 0
+        return TreeAssigner(points, space, k, spare)
     elif (
         algorithm == "auto"
         and projection_pays(points, k, reused)
@@ -96,9 +98,10 @@ def _bounds_pay(points: Points, k: int, reused: bool) -> bool:
     n, d = points.n, points.d
     if not reused:
         return d > scan.WIDEST_CODED or (d >= 256 and n < 16 * k)
-    if d * (1 if scan.TILE_ROWS == 32 else 2) >= thresholds.ELKAN_D and n * d >= 500_000:
+    is_slow = scan.TILE_ROWS < 16 or (scan.TILE_ROWS < 32 and k >= 256)  # Skipping pays sooner.
+    if d * (2 if is_slow else 1) >= thresholds.ELKAN_D and n * d >= 500_000:
         return True
-    if n >= thresholds.GROUPED_N and n * (2 * d + 12 + k / 4) <= points.memory:
+    if n >= thresholds.GROUPED_N and grouped_bytes(points, k) <= points.memory:
         return False  # A scan can group its tiles.
     return k * (d - 16) >= thresholds.ELKAN_VALUES or (d >= 48 and n * d > points.memory)
 
@@ -108,15 +111,18 @@ def _depth(n: int, k: int) -> int:
     return min((n // (2 * leaf_rows)).bit_length(), 20)
 
 
+def _tree_bytes(points: Points, k: int) -> int:
+    return kdtree_build.KdTree.size(points.n, points.d, _depth(points.n, k))
+
+
 def _has_tree(points: Points, k: int) -> bool:
     """Build the rows' shared tree if it fits in the allowance."""
     if "tree" not in points.cache:
-        depth = _depth(points.n, k)
         if points.n >= 2**31 - 2**26:
             return False
         # Its row numbers and labels count among the few tens of bytes that every row may take.
-        if kdtree_build.KdTree.size(points.n, points.d, depth) > points.memory + 24 * points.n:
+        if _tree_bytes(points, k) > points.memory + 24 * points.n:
             return False
         points.stats()  # A tree can label a row without reading it, so check them all.
-        points.cache["tree"] = kdtree_build.KdTree(points.pool, points.source, depth)
+        points.cache["tree"] = kdtree_build.KdTree(points.pool, points.source, _depth(points.n, k))
     return True

@@ -11,6 +11,8 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
+from ..distance.exact cimport closest_to_row
+from ..rows.access cimport prefetch_bytes
 from ..rows.source cimport Source
 from ..runtime.buffers cimport allocate, take_scratch
 from ..runtime.simd cimport (
@@ -20,9 +22,7 @@ from ..runtime.simd cimport (
     f_abs,
     f_fma,
     f_keep,
-    f_least,
     f_load,
-    f_min,
     f_mul,
     f_splat,
     f_store,
@@ -33,12 +33,12 @@ from ..runtime.simd cimport (
     vf,
 )
 from ..runtime.thread_pool cimport Block, ThreadPool
+from ..screen.float_rows cimport score_point
 from ..screen.float_tiles cimport (
     TILE,
     Candidates,
     differing,
     pack_centers,
-    recheck,
     relative_margin,
     screen,
     tile_lanes,
@@ -52,7 +52,9 @@ cnp.import_array()
 cdef enum:
     FILTER_LEVELS = 2  # Levels between two filters.
     FILTER_MARGINS = 8  # Relative margins by which the test's right side grows.
+    BOX_ROWS = 12  # A box takes as long to compare with a centre as so many rows do.
     MIXED = -1
+    LOOK_AHEAD = 4  # Leaves. The first that was MIXED in the last pass is fetched.
 
 
 cdef struct Walk:
@@ -66,16 +68,8 @@ cdef inline void filter_centers(
     const float* box, Py_ssize_t d, const Candidates* among, float* squares, Candidates* kept
 ) noexcept nogil:
     cdef Py_ssize_t j, v, at, best = 0, vectors = (among.count + LANES - 1) // LANES
-    cdef vf total, gap, least = f_splat(INFINITY)
+    cdef vf total, gap, least = f_splat(score_point(box, d, among, squares))
     cdef unsigned bits
-    for v in range(vectors):
-        total = f_splat(0)
-        for j in range(d):
-            gap = f_sub(f_load(among.values + j * among.stride + v * LANES), f_splat(box[j]))
-            total = f_fma(gap, gap, total)
-        f_store(squares + v * LANES, total)
-        least = f_min(total, least)
-    least = f_splat(f_least(least))
     for v in range(vectors):
         bits = ~f_above(f_load(squares + v * LANES), least) & first_lanes(among.count - v * LANES)
         if bits:
@@ -111,7 +105,10 @@ cdef inline void lay_out(
 
 
 cdef class Filter(Pass):
-    """Passes over a `kdtree_build.KdTree` of the same rows."""
+    """Passes over a `kdtree_build.KdTree` of the same rows.
+
+    `compared` counts the pairs of a row and a centre that were scored, and boxes as rows.
+    """
 
     cdef const Nodes* tree
     cdef Candidates every
@@ -172,6 +169,7 @@ cdef class Filter(Pass):
         if self.tree.rows_before[first] == self.tree.rows_before[stop]:
             return
         lay_out(&kept, <float*>scratch, among.count, d)
+        walk.log.compared += BOX_ROWS * among.count
         if d == 2:
             filter_centers(box, 2, among, walk.squares, &kept)
         elif d == 3:
@@ -187,30 +185,45 @@ cdef class Filter(Pass):
         for i in range(1 << FILTER_LEVELS):
             self.visit(walk, (node << FILTER_LEVELS) + i, height - FILTER_LEVELS, &kept, scratch)
 
+    cdef inline Py_ssize_t last_leaf(self, Py_ssize_t leaf) noexcept nogil:
+        """Return the last leaf of this one's block. Other threads write the owners past it."""
+        return leaf | ((<Py_ssize_t>1 << (self.tree.depth - self.top)) - 1)
+
     cdef void label_leaf(self, Walk* walk, Py_ssize_t leaf, const Candidates* among) noexcept nogil:
         cdef const Nodes* tree = self.tree
         cdef Py_ssize_t d = self.rows.d, slot = tree.slots_before[leaf]
         cdef Py_ssize_t stop = slot + tree.rows_before[leaf + 1] - tree.rows_before[leaf]
         cdef int32_t[TILE] found
         cdef unsigned lanes, ambiguous = 0
+        cdef Py_ssize_t ahead = 0, ahead_stop = 0, later
         cdef int lane
+        for later in range(min(leaf + LOOK_AHEAD, self.last_leaf(leaf)), leaf, -1):
+            if self.owners[later] == MIXED:
+                ahead, ahead_stop = tree.slots_before[later], tree.slots_before[later + 1]
         for lane in range(TILE):
             found[lane] = among.ids[0]
         while slot < stop:
+            if ahead < ahead_stop:
+                prefetch_bytes(tree.tiles + ahead * d, TILE * d * sizeof(float))
+                prefetch_bytes(self.slot_labels + ahead, TILE * sizeof(int32_t))
+                ahead += TILE
             lanes = tile_lanes(stop - slot)
             if among.count > 1:
                 ambiguous = screen(tree.tiles + slot * d, d, among, found) & lanes
             while ambiguous:
                 lane = lowest_bit(ambiguous)
                 ambiguous &= ambiguous - 1
-                found[lane] = recheck(
-                    &self.rows, tree.order[slot + lane], self.centers, among, walk.row
+                found[lane] = closest_to_row(
+                    &self.rows, tree.order[slot + lane], walk.row, self.centers, among.ids,
+                    among.count, NULL,
                 )
             if not self.fresh:
                 lanes &= differing(found, self.slot_labels + slot)
             if note_changes(&walk.changes, slot, found, lanes):
                 self.apply_changes(walk)
             slot += TILE
+        if among.count > 1:
+            walk.log.compared += among.count * (stop - tree.slots_before[leaf])
         self.owners[leaf] = among.ids[0] if among.count == 1 else MIXED
 
     cdef void apply_changes(self, Walk* walk) noexcept nogil:

@@ -7,6 +7,7 @@ from ckmeans.arrays import Floats, Indices, Labels
 
 WIDEST_CODED: int
 TILE_ROWS: int
+HAS_QUICK_INT8: bool
 
 @disjoint_base
 class Scan(Pass):

@@ -8,27 +8,24 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy, memset
 
 from ..distance.exact cimport closest_to_row, distance
-from ..rows.access cimport copy_row, prefetch_bytes, prefetch_row
+from ..rows.access cimport prefetch_bytes, prefetch_row
 from ..rows.rows cimport Rows
 from ..rows.source cimport Source
 from ..runtime.buffers cimport allocate, ints, sizes, take_scratch
-from ..runtime.simd cimport LANES, bit_count, lowest_bit, round_up, shared_swap
+from ..runtime.simd cimport DOT_8_PEAK, LANES, bit_count, lowest_bit, round_up, shared_swap
 from ..runtime.thread_pool cimport Block, Job, ThreadPool
-from ..screen.float_rows cimport narrow_down
+from ..screen.float_rows cimport list_near, narrow_down
 from ..screen.float_tiles cimport (
     MAX_TILE_COLUMNS,
     TILE,
-    Candidates,
     differing,
     pack_centers,
-    pack_tile,
-    recheck,
     screen,
     tile_lanes,
 )
-from ..screen.int16_tiles cimport screen_int16
+from ..screen.int16_tiles cimport find_longest, screen_int16
 from ..screen.rounding cimport MAX_LENGTH, ROUND_UP, UNDERFLOW_MARGIN
-from ..screen.tile_bounds cimport list_candidates
+from ..screen.tile_bounds cimport bounds_width, list_candidates
 from ..screen.tile_keys cimport LEAD_CLASSES, find_keys
 from ..screen.tiles cimport (
     Rivals,
@@ -38,6 +35,7 @@ from ..screen.tiles cimport (
     judge_tile,
     pack_as,
     packing_bytes,
+    pad_list,
     rivals_of,
     score_tile,
     scores_bytes,
@@ -53,14 +51,17 @@ cnp.import_array()
 cdef enum:
     RUN_ROWS = 32  # Whole tiles on every instruction set, so that all give the same labels.
     FEWEST_NEIGHBORS = 2
+    WINDOW_TILES = 128  # The most whose centres are listed before any is compared.
+    WINDOW_CENTERS = 4 * WINDOW_TILES  # Listing also stops once the lists hold this many.
     WIDE = 40  # From here, keeping the scores costs less than screening ambiguous rows again.
 
 
 WIDEST_CODED = MAX_TILE_COLUMNS
 TILE_ROWS = TILE
+HAS_QUICK_INT8 = DOT_8_PEAK == 127  # Plain AVX2 needs as many multiplications as for 16 bits.
 
 
-cdef struct AmbiguousRows:  # Rows that their codes did not settle, waiting to fill a float32 tile.
+cdef struct AmbiguousRows:  # Rows that their tiles did not settle, while they are fetched.
     Py_ssize_t count
     Py_ssize_t[TILE] rows
 
@@ -179,12 +180,15 @@ cdef class Scan(Pass):
         if self.screen.bits != 32 and self.packer.too_long:
             self.recode(32)
             pack_centers(&self.rows, self.centers, 0, self.k, &self.screen.every)
+        if self.screen.bits == 16:
+            find_longest(&self.screen.book)
         if not self.grouped:
             self.sorted, self.sorted_labels = self.rows, self.label
         self.packing, self.packed = not self.packed, True
-        self.scratch_size = packing_bytes(self.rows.d) + self.k + self.lists_centers() * (
-            scores_bytes(self.most_listed) + 12 * (self.most_listed + 2 * LANES)
-        )
+        self.scratch_size = packing_bytes(self.rows.d) + self.k + 8 * (self.most_listed + LANES)
+        if self.lists_centers():
+            self.scratch_size += scores_bytes(self.most_listed)
+            self.scratch_size += 4 * (WINDOW_CENTERS + self.most_listed + 2 * LANES)
         return 0
 
     cdef inline void start(self, Block block, Workspace* space, char** scratch) noexcept nogil:
@@ -193,10 +197,12 @@ cdef class Scan(Pass):
         space.buffer = <double*>take_scratch(scratch, TILE * d * sizeof(double))
         space.spare = <float*>take_scratch(scratch, TILE * d * sizeof(float))
         space.unkept = <float*>take_scratch(scratch, TILE * (d + 3) * sizeof(float))
+        space.near = <int32_t*>take_scratch(scratch, 4 * (self.most_listed + LANES))
+        space.near_scores = <float*>take_scratch(scratch, 4 * (self.most_listed + LANES))
         if self.lists_centers():
-            space.listed = <int32_t*>take_scratch(scratch, 4 * (self.most_listed + 2 * LANES))
-            space.near = <int32_t*>take_scratch(scratch, 4 * (self.most_listed + LANES))
-            space.near_scores = <float*>take_scratch(scratch, 4 * (self.most_listed + 4))
+            space.listed = <int32_t*>take_scratch(
+                scratch, 4 * (WINDOW_CENTERS + self.most_listed + 2 * LANES)
+            )
             start_scores(&space.scores, &space.rivals, self.most_listed, scratch)
 
     cdef inline const float* tile_at(self, Py_ssize_t start, Workspace* space) noexcept nogil:
@@ -256,7 +262,7 @@ cdef class Scan(Pass):
         if self.grouped and self.packing:
             self.gather_labels(block)
         while start < block.stop:
-            self.compare(start, self.screen.every.ids, self.k, NULL, &space)
+            self.compare(start, start + TILE, self.screen.every.ids, self.k, NULL, &space)
             start += TILE
         self.finish(&space)
 
@@ -288,36 +294,38 @@ cdef class Scan(Pass):
         space.log.compared += (block.stop - block.start) * self.k
 
     cdef void rescreen(self, AmbiguousRows* pending, Workspace* space) noexcept nogil:
-        """Label ambiguous rows: in float32 if codes screened them, and then in float64."""
-        cdef Py_ssize_t i, d = self.rows.d
-        cdef int32_t[TILE] found
-        cdef const Candidates* every = &self.screen.every
-        cdef double* buffer = space.buffer
-        cdef unsigned ambiguous = tile_lanes(pending.count)
-        if self.screen.bits == 16 and pending.count > 2:
-            for i in range(pending.count):
-                copy_row(&self.rows, pending.rows[i], buffer + i * d)
-            pack_tile(&self.rows, buffer, pending.count, buffer, space.spare)
-            ambiguous &= screen(space.spare, d, every, found)
-            space.log.rescans += pending.count - bit_count(ambiguous)
+        """Label ambiguous rows: in float32, and then in float64."""
+        cdef Py_ssize_t i, row, count
+        cdef int32_t* near = space.near
         for i in range(pending.count):
-            if ambiguous >> i & 1:
-                found[i] = recheck(&self.rows, pending.rows[i], self.centers, every, buffer)
-            set_label(space.log, self.label, pending.rows[i], found[i])
+            row = pending.rows[i]
+            count = list_near(
+                &self.rows, row, &self.screen.every, near, space.buffer, space.spare,
+                space.near_scores,
+            )
+            if count > 1 or self.k == 1:  # A lone centre's distance may not be finite.
+                near[0] = closest_to_row(
+                    &self.rows, row, space.buffer, self.centers, near, count, NULL
+                )
+            space.log.rescans += count == 1 and self.screen.bits == 16
+            set_label(space.log, self.label, row, near[0])
         pending.count = 0
 
     cdef void compare(
-        self, Py_ssize_t start, const int32_t* centers, Py_ssize_t count, float* bounds,
-        Workspace* space,
+        self, Py_ssize_t start, Py_ssize_t next_start, const int32_t* centers, Py_ssize_t count,
+        float* bounds, Workspace* space,
     ) noexcept nogil:
         """Label a tile's rows among some centres, but leave the ambiguous ones to `settle`."""
         cdef const float* tile = self.tile_at(start, space)
+        cdef const float* next_tile = tile
         cdef int32_t[TILE] found
         cdef unsigned ambiguous, lanes = tile_lanes(self.rows.n - start)
         if self.grouped:
             prefetch_bytes(self.order + start, TILE * sizeof(Py_ssize_t))
         prefetch_bytes(self.sorted_labels + start, TILE * sizeof(int32_t))
-        score_tile(&self.screen, tile, centers, count, &space.scores)
+        if next_start < self.kept_rows:
+            next_tile = self.tiles + next_start * self.screen.height
+        score_tile(&self.screen, tile, next_tile, centers, count, &space.scores)
         if space.rivals.ambiguous:
             self.settle(space)
         judge_tile(&self.screen, tile, lanes, &space.scores, found, &space.rivals, bounds)
@@ -335,7 +343,7 @@ cdef class Scan(Pass):
     ) noexcept nogil:
         cdef int32_t[TILE] keys
         cdef Py_ssize_t at
-        find_keys(&space.scores, found, self.runners_up, keys)
+        find_keys(&space.scores, self.screen.bits == 8, found, self.runners_up, keys)
         for at in range(start, min(start + TILE, self.rows.n)):
             self.keys[self.order[at] if self.grouped else at] = keys[at - start]
 
@@ -373,7 +381,7 @@ cdef class GroupedScan(Scan):
     cdef bint is_bounded, resetting  # Bounds outlast a change of bits, but not one of order.
 
     cdef inline bint has_room(self) noexcept:
-        cdef Py_ssize_t tile = 4 * (TILE * self.screen.height + round_up(self.k, LANES))
+        cdef Py_ssize_t tile = 4 * (TILE * self.screen.height + bounds_width(self.k))
         return (self.rows.n + TILE - 1) // TILE * tile <= self.memory_size
 
     @property
@@ -392,7 +400,7 @@ cdef class GroupedScan(Scan):
         return keys, self.k * runners_up * LEAD_CLASSES
 
     def group(self, order):
-        cdef Py_ssize_t size = round_up(self.k, LANES) * sizeof(float)
+        cdef Py_ssize_t size = bounds_width(self.k) * sizeof(float)
         if not self.can_group:
             raise ValueError("grouping needs labels, and room for every tile")
         Scan.group(self, order)
@@ -414,21 +422,37 @@ cdef class GroupedScan(Scan):
         if not self.grouped:
             Scan.work(self, block, scratch)
             return
-        cdef Py_ssize_t count, start = block.start, size = round_up(self.k, LANES)
+        cdef Py_ssize_t i, count, used, tiles, start = block.start, width = bounds_width(self.k)
+        cdef Py_ssize_t[WINDOW_TILES + 1] starts, counts
+        cdef Py_ssize_t fewest = 0 if self.packing or self.resetting else 1
         cdef Workspace space
-        cdef float* bounds
         self.start(block, &space, &scratch)
         if self.packing:
             self.gather_labels(block)
+        if self.resetting:
+            memset(
+                self.bounds + start // TILE * width, 0,
+                (block.stop - start + TILE - 1) // TILE * width * sizeof(float),
+            )
         while start < block.stop:
-            bounds = self.bounds + start // TILE * size
-            if self.resetting:
-                memset(bounds, 0, size * sizeof(float))
-            count = list_candidates(bounds, self.packer.steps, &self.screen.every, space.listed)
-            space.listed[count] = space.listed[count + 1] = space.listed[count + 2] = 0
-            if count > 1 or self.packing or self.resetting:
-                self.compare(start, space.listed, count, bounds, &space)
-            start += TILE
+            used = tiles = 0
+            while start < block.stop and used < WINDOW_CENTERS:
+                count = list_candidates(
+                    self.bounds + start // TILE * width, self.packer.steps, &self.screen.every,
+                    space.listed + used,
+                )
+                pad_list(&self.screen, space.listed + used, count)
+                starts[tiles], counts[tiles] = start, count
+                used += round_up(count, 4) * (count > fewest)
+                tiles += count > fewest
+                start += TILE
+            starts[tiles], used = start, 0
+            for i in range(tiles):
+                self.compare(
+                    starts[i], starts[i + 1], space.listed + used, counts[i],
+                    self.bounds + starts[i] // TILE * width, &space,
+                )
+                used += round_up(counts[i], 4)
         self.finish(&space)
 
 
@@ -467,8 +491,8 @@ cdef class NeighborScan(Scan):
             if start % RUN_ROWS == 0:
                 rows = min(<Py_ssize_t>RUN_ROWS, block.stop - start)
                 count = self.list_likely(self.sorted_labels + start, rows, tally, space.listed)
-                space.listed[count] = space.listed[count + 1] = space.listed[count + 2] = 0
-            self.compare(start, space.listed, count, NULL, &space)
+                pad_list(&self.screen, space.listed, count)
+            self.compare(start, start + TILE, space.listed, count, NULL, &space)
             start += TILE
         self.finish(&space)
 

@@ -8,11 +8,14 @@ import numpy as np
 cimport numpy as cnp
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t
+from libc.string cimport memset
 
 from ..rows.rows cimport Rows
 from ..rows.source cimport Source
 from ..runtime.buffers cimport allocate, doubles, floats
+from ..runtime.simd cimport f_store
 from .float_tiles cimport TILE, pack_centers
+from .int16_tiles cimport find_longest
 from .quantized_dot cimport (
     Batch,
     Quantizer,
@@ -38,6 +41,7 @@ from .tiles cimport (
     scores_bytes,
     set_up_screen,
     start_scores,
+    tested_scores,
 )
 
 cnp.import_array()
@@ -51,37 +55,44 @@ cdef Rows unshifted(Source source, list memory):
     return rows
 
 
-def of_tiles(Source source not None, centers, int bits):
+def of_tiles(Source source not None, centers, int bits, bint alone=True):
     """Return each pair's score and tile bound, and each row's limit and best centre.
 
-    A row has a tile to itself, so that the tile's bounds are as tight as they can be.
+    A row that is `alone` in its tile has the tightest bounds. Otherwise the next rows fill it.
     """
     cdef list memory = []
     cdef Rows rows = unshifted(source, memory)
-    cdef Py_ssize_t i, c, d = rows.d, k = len(centers)
+    cdef Py_ssize_t i, c, count, d = rows.d, k = len(centers)
     cdef TileScreen screen
     cdef Scores scored
     cdef Rivals rivals
     cdef int32_t[TILE] labels
+    cdef float[TILE] lanes
     cdef double* buffer = <double*>allocate(memory, 8 * TILE * d)
     cdef float* spare = <float*>allocate(memory, 4 * TILE * d)
     cdef float* tile = <float*>allocate(memory, 4 * TILE * (d + 3))
     cdef char* scratch = <char*>allocate(memory, scores_bytes(k) + packing_bytes(d) + 1024)
-    scores, bounds = np.empty((2, rows.n, k), np.float32)
+    scores, bounds = np.empty((rows.n, k), np.float32), np.empty((rows.n, k + 1), np.float32)
     limits, best = np.empty(rows.n, np.float32), np.empty(rows.n, np.intp)
+    memset(&scored, 0, sizeof(Scores))
     start_scores(&scored, &rivals, k, &scratch)
     set_up_screen(&screen, k, d, bits, memory)
     if bits == 32:
         pack_centers(&rows, doubles(centers, k * d), 0, k, &screen.every)
     elif not encode_centers(&screen, &rows, doubles(centers, k * d), 0, k, scratch):
         raise OverflowError("these centres have no codes")
+    if bits == 16:
+        find_longest(&screen.book)
     for i in range(rows.n):
-        pack_as(&screen, &rows, i, 1, buffer, spare, tile)
-        score_tile(&screen, tile, screen.every.ids, k, &scored)
-        judge_tile(&screen, tile, 1, &scored, labels, &rivals, floats(bounds[i], k))
-        scores[i] = [scored.values[c * TILE] for c in range(k)]
+        count = 1 if alone else min(rows.n - i, <Py_ssize_t>TILE)
+        pack_as(&screen, &rows, i, count, buffer, spare, tile)
+        score_tile(&screen, tile, tile, screen.every.ids, k, &scored)
+        judge_tile(&screen, tile, 1, &scored, labels, &rivals, floats(bounds[i], k + 1))
+        for c in range(k):
+            f_store(lanes, tested_scores(&scored, bits == 8, c, 0))
+            scores[i, c] = lanes[0]
         limits[i], best[i] = scored.cutoff.limit[0], labels[0]
-    return scores, bounds, limits, best
+    return scores, bounds[:, :k], limits, best
 
 
 def of_codes(Source source not None, centers, bint int8):

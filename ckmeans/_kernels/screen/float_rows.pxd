@@ -1,4 +1,4 @@
-"""Screen one wide row against a few centres in float32, with the margins of float32 tiles."""
+"""Screen one row in float32, with the margins of float32 tiles."""
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
@@ -10,15 +10,57 @@ from ..runtime.simd cimport (
     f_above,
     f_add,
     f_fma,
+    f_least,
     f_load,
+    f_min,
     f_splat,
     f_store,
     f_sub,
     f_totals,
+    first_lanes,
+    keep_words,
     round_up,
     vf,
 )
-from .float_tiles cimport float_limit
+from .float_tiles cimport Candidates, float_limit
+
+
+cdef inline float score_point(
+    const float* x, Py_ssize_t d, const Candidates* among, float* scores
+) noexcept nogil:
+    """Write the squared distances to the candidates, one a lane, and return the least.
+
+    Those in the last vector's spare lanes must be infinitely far.
+    """
+    cdef vf total, gap, least = f_splat(INFINITY)
+    cdef Py_ssize_t j, v
+    for v in range((among.count + LANES - 1) // LANES):
+        total = f_splat(0)
+        for j in range(d):
+            gap = f_sub(f_load(among.values + j * among.stride + v * LANES), f_splat(x[j]))
+            total = f_fma(gap, gap, total)
+        f_store(scores + v * LANES, total)
+        least = f_min(total, least)
+    return f_least(least)
+
+
+cdef inline Py_ssize_t list_near(
+    const Rows* rows, Py_ssize_t i, const Candidates* among, int32_t* ids, double* buffer, float* x,
+    float* scores,
+) noexcept nogil:
+    """List the candidates that may be nearest to a narrow row i, and return how many they are."""
+    cdef Py_ssize_t j, v, count = 0
+    cdef float length = 0
+    cdef unsigned lanes
+    shift_row(rows, i, buffer, x)
+    for j in range(rows.d):
+        length += x[j] * x[j]
+    cdef vf limit = f_splat(score_point(x, rows.d, among, scores))
+    limit = float_limit(limit, f_splat(length), rows.d)
+    for v in range((among.count + LANES - 1) // LANES):
+        lanes = ~f_above(f_load(scores + v * LANES), limit) & first_lanes(among.count - v * LANES)
+        count += keep_words(ids + count, lanes, among.ids + v * LANES)
+    return count
 
 
 cdef inline Py_ssize_t padded_width(Py_ssize_t d) noexcept nogil:
@@ -29,7 +71,7 @@ cdef inline Py_ssize_t narrow_down(
     const Rows* rows, Py_ssize_t i, const float* centers, int32_t* ids, Py_ssize_t count,
     double* buffer, float* x, float* scores,
 ) noexcept nogil:
-    """Keep the `ids` that may be nearest to row i, and return how many they are.
+    """Keep the few `ids` that may be nearest to a wide row i, and return how many they are.
 
     `centers` are shifted and padded with zeros. `scores` needs room for three more.
     """

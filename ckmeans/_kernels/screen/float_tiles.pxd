@@ -10,8 +10,7 @@ from cython cimport floating
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
-from ..distance.exact cimport closest
-from ..rows.access cimport Ahead, address, fetch_ahead, is_plain, is_run, read_row, read_rows
+from ..rows.access cimport Ahead, address, fetch_ahead, is_plain, is_run, read_rows
 from ..rows.rows cimport Rows
 from ..runtime.simd cimport (
     HALF,
@@ -22,10 +21,12 @@ from ..runtime.simd cimport (
     d_store_floats,
     d_sub,
     f_above,
+    f_add,
     f_fma,
     f_load,
     f_max,
     f_min,
+    f_mul,
     f_splat,
     f_sqrt,
     f_store,
@@ -268,14 +269,19 @@ cdef inline void compare_tile(
 
 cdef inline void squared_lengths(const float* tile, Py_ssize_t d, vf* length) noexcept nogil:
     """Write the squared lengths of a tile's rows, as two vectors."""
+    cdef vf[4] totals  # For even and for odd columns, which need not wait for each other.
     cdef vf x
     cdef Py_ssize_t j
     cdef int v
-    length[0] = length[1] = f_splat(0)
-    for j in range(d):
-        for v in range(2):
-            x = f_load(tile + j * TILE + v * LANES)
-            length[v] = f_fma(x, x, length[v])
+    for v in range(2):
+        x = f_load(tile + (d - 1) * TILE + v * LANES) if d & 1 else f_splat(0)
+        totals[v], totals[2 + v] = f_mul(x, x), f_splat(0)
+    for j in range(d // 2):
+        for v in range(4):
+            x = f_load(tile + 2 * j * TILE + v * LANES)
+            totals[v] = f_fma(x, x, totals[v])
+    for v in range(2):
+        length[v] = f_add(totals[v], totals[2 + v])
 
 
 cdef inline unsigned certify(
@@ -321,12 +327,6 @@ cdef inline unsigned screen(
     if d == 3:
         return screen_width(tile, 3, among, labels)
     return screen_width(tile, d, among, labels)
-
-
-cdef inline int32_t recheck(
-    const Rows* rows, Py_ssize_t row, const double* centers, const Candidates* among, double* buffer
-) noexcept nogil:
-    return closest(read_row(rows, row, buffer), centers, rows.d, among.ids, among.count, NULL)
 
 
 cdef inline unsigned tile_lanes(Py_ssize_t count) noexcept nogil:

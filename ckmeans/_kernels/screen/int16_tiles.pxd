@@ -19,6 +19,7 @@ from ..runtime.simd cimport (
     f_fma,
     f_from_i,
     f_load,
+    f_min,
     f_mul,
     f_splat,
     f_sqrt,
@@ -32,7 +33,7 @@ from ..runtime.simd cimport (
     vf,
     vi,
 )
-from .coded_tiles cimport Codebook, compare_codes
+from .coded_tiles cimport CenterCode, Codebook, code_of, compare_codes
 from .float_tiles cimport MAX_TILE_COLUMNS, TILE, Cutoff, TopTwo, squared_lengths, start_top_two
 from .rounding cimport MAX_LENGTH, MIN_LENGTH, SCORE_FLOOR, UNDERFLOW_MARGIN
 
@@ -61,7 +62,8 @@ cdef inline bint add_int16_center(
     """Encode a centre, and say whether it is narrow and short enough to have a code."""
     cdef Py_ssize_t j, d = rows.d
     cdef const double* origin = rows.origin
-    cdef int16_t* codes = <int16_t*>(book.codes + c * book.words)
+    cdef CenterCode* out = code_of(book, c)
+    cdef int16_t* codes = <int16_t*>(out + 1)
     cdef double scale = rows.scale, length = sqrt(distance(center, origin, d)) * scale
     cdef double inverse = CODE_LENGTH / max(length, MIN_LENGTH)
     cdef int32_t code, total = 0
@@ -71,8 +73,17 @@ cdef inline bint add_int16_center(
         code = <int32_t>rint((center[j] - origin[j]) * scale * inverse)
         codes[j] = <int16_t>code
         total += code * code
-    book.steps[c], book.squares[c] = <float>(-2 / inverse), <float>(total / inverse / inverse)
+    out.step, out.square = <float>(-2 / inverse), <float>(total / inverse / inverse)
     return True
+
+
+cdef inline void find_longest(Codebook* book) noexcept nogil:
+    """Call this once every centre has its code."""
+    cdef float step = 0
+    cdef Py_ssize_t c
+    for c in range(book.count):
+        step = max(step, -code_of(book, c).step)
+    book.longest = step * (CODE_LENGTH // 2)
 
 
 cdef inline void encode_int16(
@@ -111,7 +122,10 @@ cdef inline unsigned certify_int16(
     """Write each lane's best centre, and return a bit for each ambiguous lane."""
     cdef const float* steps = <const float*>tile + book.words * TILE
     cdef float per_step = <float>(LENGTH_ERRORS * CODE_LENGTH) * book.code_error
-    cdef vf square, slack, reach, limit
+    # Centres that are much shorter than the rows, as for embeddings, allow a lower limit.
+    cdef float short_per_step = 2 * per_step * book.longest
+    cdef float short_floor = <float>LENGTH_ERRORS * book.code_error * book.longest * book.longest
+    cdef vf square, slack, reach, limit, margin
     cdef unsigned sure = 0
     cdef int v
     for v in range(2):
@@ -121,6 +135,8 @@ cdef inline unsigned certify_int16(
         reach = f_mul(reach, f_splat(REACH_ROUND_UP + REACH_ERRORS * book.code_error))
         reach = f_fma(f_load(steps + v * LANES), f_splat(per_step), reach)
         limit = f_sub(f_fma(reach, reach, slack), square)
+        margin = f_fma(f_load(steps + v * LANES), f_splat(short_per_step), f_splat(short_floor))
+        limit = f_min(f_add(top.best[v], f_add(margin, slack)), limit)
         sure |= f_above(top.second[v], limit) << (v * LANES)
         i_store(labels + v * LANES, top.label[v])
         if cutoff:
@@ -135,5 +151,5 @@ cdef inline unsigned screen_int16(
     """Write each lane's nearest of all centres, and return a bit for each ambiguous lane."""
     cdef TopTwo top
     start_top_two(&top)
-    compare_codes(&top, tile, book, False, book.count, NULL, NULL)
+    compare_codes(&top, tile, book, False, book.count, NULL)
     return certify_int16(&top, tile, book, labels, NULL)

@@ -18,6 +18,8 @@ from ..runtime.simd cimport (
     f_div,
     f_fma,
     f_from_i,
+    f_greatest,
+    f_least,
     f_load,
     f_max,
     f_min,
@@ -34,7 +36,7 @@ from ..runtime.simd cimport (
     vf,
     vi,
 )
-from .coded_tiles cimport Codebook
+from .coded_tiles cimport CenterCode, Codebook, code_of
 from .float_tiles cimport TILE, Cutoff, TopTwo
 from .rounding cimport MAX_LENGTH, MIN_PEAK, SCORE_FLOOR
 
@@ -96,7 +98,8 @@ cdef inline bint add_int8_center(
 ) noexcept nogil:
     """Take a centre from a tile with no bias, and say whether it is short enough to have a code."""
     cdef Py_ssize_t j, words = book.words
-    cdef int32_t* codes = book.codes + c * words
+    cdef CenterCode* out = code_of(book, c)
+    cdef int32_t* codes = <int32_t*>(out + 1)
     cdef const float* after = <const float*>tile + words * TILE + lane
     cdef double step = after[0], residual = after[2 * TILE], square
     cdef int32_t code, total = 0, squares = 0
@@ -109,9 +112,9 @@ cdef inline bint add_int8_center(
     square = squares * step * step
     if not sqrt(square) + residual < MAX_LENGTH:
         return False
-    book.steps[c], book.offsets[c] = <float>(-2 * step), -total * <int32_t>DOT_8_BIAS
-    book.squares[c] = <float>(square * (1 - INT8_SLACK) - residual * residual)
-    book.residuals[c], book.lengths[c] = <float>residual, <float>(sqrt(square) * SUM_ROUND_UP)
+    out.step, out.offset = <float>(-2 * step), -total * <int32_t>DOT_8_BIAS
+    out.square = <float>(square * (1 - INT8_SLACK) - residual * residual)
+    out.residual, out.length = <float>residual, <float>(sqrt(square) * SUM_ROUND_UP)
     return True
 
 
@@ -122,12 +125,14 @@ cdef inline void limit_int8(
     """Write each lane's best centre, and the limit for scores that `errors` have lowered."""
     cdef const float* after = <const float*>tile + book.words * TILE
     cdef float[TILE] residuals, lengths
+    cdef const CenterCode* code
     cdef vf square, row, center, length, slack, best, near, far, limit
     cdef int v
     for v in range(2):
         i_store(labels + v * LANES, top.label[v])
     for v in range(TILE):
-        residuals[v], lengths[v] = book.residuals[labels[v]], book.lengths[labels[v]]
+        code = code_of(book, labels[v])
+        residuals[v], lengths[v] = code.residual, code.length
     for v in range(2):
         square, row = f_load(after + TILE + v * LANES), f_load(after + 2 * TILE + v * LANES)
         center, length = f_load(&residuals[v * LANES]), f_load(&lengths[v * LANES])
@@ -144,7 +149,15 @@ cdef inline void limit_int8(
 
 
 cdef inline vf lowered(
-    vf score, const PairErrors* errors, int v, const Codebook* book, int32_t c
+    vf score, const PairErrors* errors, int v, vf length, vf residual
 ) noexcept nogil:
-    score = f_fma(f_min(errors.longest[v], f_splat(book.lengths[c])), errors.per_length[v], score)
-    return f_fma(f_splat(book.residuals[c]), errors.per_residual[v], score)
+    """Lower scores by their pairs' errors, with those of half v of the tile."""
+    score = f_fma(f_min(errors.longest[v], length), errors.per_length[v], score)
+    return f_fma(residual, errors.per_residual[v], score)
+
+
+cdef inline void take_worst(const PairErrors* errors, PairErrors* worst) noexcept nogil:
+    """Fill the first half of `worst` with errors that lower a score as much as any lane's do."""
+    worst.per_length[0] = f_splat(f_least(f_min(errors.per_length[0], errors.per_length[1])))
+    worst.longest[0] = f_splat(max(f_greatest(f_max(errors.longest[0], errors.longest[1])), 0))
+    worst.per_residual[0] = f_splat(f_least(f_min(errors.per_residual[0], errors.per_residual[1])))

@@ -29,6 +29,7 @@ from ..runtime.simd cimport (
     f_where_above,
     first_lanes,
     keep_words,
+    round_up,
     vf,
 )
 from .float_tiles cimport Candidates
@@ -38,6 +39,11 @@ from .rounding cimport MAX_LENGTH, ROUND_DOWN
 cdef extern from *:
     const float GAP_FACTOR "0.99f"  # For a screen's errors that grow with the distance.
     const float BOUND_ROUND_DOWN "0.9999995f"  # Outweighs the roundings of one update.
+
+
+cdef inline Py_ssize_t bounds_width(Py_ssize_t k) noexcept nogil:
+    """Return how many floats a tile's bounds take. One more is for the centre that pads lists."""
+    return round_up(k + 1, LANES)
 
 
 cdef inline Py_ssize_t list_candidates(
@@ -67,7 +73,7 @@ cdef inline void renew_bounds(
     """Bound each active centre by its least `excess` over the limit. A residual adds to `reach`."""
     cdef vf above, far, bound, zero = f_splat(0)
     cdef float[LANES] lanes
-    cdef Py_ssize_t v, c, at
+    cdef Py_ssize_t v, group, c, at
     for v in range((count + LANES - 1) // LANES):
         at = v * LANES
         above, far = f_min(f_load(excess + at), f_splat(MAX_LENGTH)), f_splat(reach)
@@ -76,5 +82,6 @@ cdef inline void renew_bounds(
         bound = f_fma(f_sqrt(f_fma(far, far, above)), f_splat(ROUND_DOWN), f_sub(zero, far))
         bound = f_mul(bound, f_splat(GAP_FACTOR))
         f_store(lanes, f_where_above(above, zero, bound, f_splat(-INFINITY)))
-        for c in range(min(count - at, <Py_ssize_t>LANES)):
-            bounds[active[at + c]] = lanes[c]
+        for group in range((min(count - at, <Py_ssize_t>LANES) + 3) // 4):
+            for c in range(4):
+                bounds[active[at + 4 * group + c]] = lanes[4 * group + c]

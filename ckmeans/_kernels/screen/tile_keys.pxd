@@ -16,6 +16,7 @@ from ..runtime.simd cimport (
     f_splat,
     f_store,
     f_sub,
+    i_add,
     i_splat,
     i_store,
     i_where_above,
@@ -31,28 +32,40 @@ cdef enum:
     SHORTEST_LEAD = 127 - 8  # The float32 exponent of the first.
 
 
+cdef inline vf second_best(const Scores* scores, int v) noexcept nogil:
+    cdef vf value, best = f_splat(INFINITY), second = best
+    cdef Py_ssize_t c
+    for c in range(scores.count):
+        value = f_load(scores.values + c * TILE + v * LANES)
+        second, best = f_min(f_max(value, best), second), f_min(value, best)
+    return second
+
+
 cdef inline void find_keys(
-    const Scores* scores, const int32_t* labels, int32_t runners_up, int32_t* keys
+    const Scores* scores, bint int8, const int32_t* labels, int32_t runners_up, int32_t* keys
 ) noexcept nogil:
     """Write each lane's key. Runners-up fall into so many classes, a power of two."""
-    cdef vf best, second, value, reach
-    cdef vi first, runner_up, center
-    cdef int32_t[TILE] others, leads
+    cdef vf[2] second
+    cdef vi[2] both  # The sum of the best two centres' numbers.
+    cdef vf lead, reach
+    cdef vi center
+    cdef int32_t[TILE] sums, leads
     cdef Py_ssize_t c
     cdef int v
     for v in range(2):
-        best = second = f_splat(INFINITY)
-        first = runner_up = i_splat(0)
-        for c in range(scores.count):
-            value, center = f_load(scores.values + c * TILE + v * LANES), i_splat(scores.centers[c])
-            runner_up = i_where_above(second, value, center, runner_up)
-            runner_up = i_where_above(best, value, first, runner_up)
-            first = i_where_above(best, value, center, first)
-            second, best = f_min(f_max(value, best), second), f_min(value, best)
-        reach = scores.cutoff.reach[v]
-        f_store(<float*>&leads[v * LANES], f_div(f_sub(second, best), f_mul(reach, reach)))
-        i_store(&others[v * LANES], runner_up)
+        second[v], both[v] = second_best(scores, v) if int8 else scores.top.second[v], i_splat(0)
+    for c in range(scores.count):
+        center = i_splat(scores.centers[c] & (runners_up - 1))
+        for v in range(2):
+            both[v] = i_where_above(
+                f_load(scores.values + c * TILE + v * LANES), second[v], both[v],
+                i_add(both[v], center),
+            )
+    for v in range(2):
+        lead, reach = f_sub(second[v], scores.top.best[v]), scores.cutoff.reach[v]
+        f_store(<float*>&leads[v * LANES], f_div(lead, f_mul(reach, reach)))
+        i_store(&sums[v * LANES], both[v])
     for v in range(TILE):
-        keys[v] = (labels[v] * runners_up + (others[v] & (runners_up - 1))) * LEAD_CLASSES + min(
-            max((leads[v] >> 23) - SHORTEST_LEAD, 0), LEAD_CLASSES - 1
-        )
+        keys[v] = labels[v] * runners_up + ((sums[v] - labels[v]) & (runners_up - 1))
+        keys[v] *= LEAD_CLASSES
+        keys[v] += min(max((leads[v] >> 23) - SHORTEST_LEAD, 0), LEAD_CLASSES - 1)

@@ -4,7 +4,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
-from ..rows.access cimport Ahead, look_ahead, shift
+from ..rows.access cimport Ahead, look_ahead, prefetch_bytes, shift
 from ..rows.rows cimport Rows
 from ..runtime.buffers cimport allocate, take_scratch
 from ..runtime.simd cimport (
@@ -12,6 +12,7 @@ from ..runtime.simd cimport (
     HAS_DOT_8,
     LANES,
     f_above,
+    f_fma,
     f_greatest,
     f_leasts,
     f_load,
@@ -31,7 +32,15 @@ from ..runtime.simd cimport (
     vf,
     vi,
 )
-from .coded_tiles cimport Codebook, coded_height, compare_codes, lay_out_codebook
+from .coded_tiles cimport (
+    CenterCode,
+    Codebook,
+    Listing,
+    code_of,
+    coded_height,
+    compare_codes,
+    lay_out_codebook,
+)
 from .float_rows cimport padded_width
 from .float_tiles cimport (
     MAX_TILE_COLUMNS,
@@ -47,7 +56,7 @@ from .float_tiles cimport (
     tile_lanes,
 )
 from .int16_tiles cimport add_int16_center, certify_int16, code_error, encode_int16
-from .int8_tiles cimport PairErrors, add_int8_center, encode_int8, limit_int8, lowered
+from .int8_tiles cimport PairErrors, add_int8_center, encode_int8, limit_int8, lowered, take_worst
 from .rounding cimport MAX_LENGTH
 from .tile_bounds cimport renew_bounds
 
@@ -70,9 +79,11 @@ cdef struct Scores:  # A tile against a list of centres.
     Py_ssize_t count
     float* values  # TILE for each centre.
     float* excess  # Each centre's least over the lanes' limits.
-    float* residuals
+    float* residuals  # In 8 bits, with `lengths`: those of the centres.
+    float* lengths
     TopTwo top
     Cutoff cutoff
+    PairErrors errors  # In 8 bits.
 
 
 cdef struct Rivals:  # The centres that may be nearest to a tile's ambiguous lanes.
@@ -82,6 +93,12 @@ cdef struct Rivals:  # The centres that may be nearest to a tile's ambiguous lan
     unsigned* lanes
 
 
+cdef inline void pad_list(
+    const TileScreen* screen, int32_t* centers, Py_ssize_t count
+) noexcept nogil:
+    centers[count] = centers[count + 1] = centers[count + 2] = <int32_t>screen.every.count
+
+
 cdef inline int set_up_screen(
     TileScreen* screen, Py_ssize_t k, Py_ssize_t d, int bits, list owner
 ) except -1:
@@ -89,13 +106,16 @@ cdef inline int set_up_screen(
         raise ValueError(f"this instruction set has no tiles of {bits} bits")
     memset(screen, 0, sizeof(TileScreen))
     screen.bits, screen.d, screen.height = bits if d <= MAX_TILE_COLUMNS else 32, d, d
-    screen.every.count = screen.every.stride = k
+    screen.every.count, screen.every.stride = k, round_up(k, LANES) + LANES
     screen.every.ids = <int32_t*>allocate(owner, 4 * (round_up(k, LANES) + 4), True)
     cdef int32_t c
     for c in range(k):
         screen.every.ids[c] = c
+    pad_list(screen, screen.every.ids, k)
     if screen.bits != 8:
-        screen.every.values = <float*>allocate(owner, k * d * sizeof(float))
+        screen.every.values = <float*>allocate(owner, 4 * screen.every.stride * d, True)
+        for c in range(k, screen.every.stride):
+            screen.every.values[c] = INFINITY
     if screen.bits != 32:
         lay_out_codebook(&screen.book, k, d, bits == 8, owner)
         screen.book.code_error = code_error(d)
@@ -147,7 +167,7 @@ cdef inline bint encode_centers(
 
 
 cdef inline Py_ssize_t scores_bytes(Py_ssize_t most) noexcept:
-    return 4 * (TILE + 4) * (most + LANES)
+    return 4 * (TILE + 5) * (most + LANES)
 
 
 cdef inline void start_scores(
@@ -158,29 +178,33 @@ cdef inline void start_scores(
     scores.values = <float*>take_scratch(scratch, TILE * size)
     scores.excess = <float*>take_scratch(scratch, size)
     scores.residuals = <float*>take_scratch(scratch, size)
+    scores.lengths = <float*>take_scratch(scratch, size)
     rivals.centers = <int32_t*>take_scratch(scratch, size)
     rivals.lanes = <unsigned*>take_scratch(scratch, size)
     rivals.ambiguous = 0
 
 
 cdef inline void score_tile(
-    const TileScreen* screen, const float* tile, const int32_t* centers, Py_ssize_t count,
-    Scores* scores,
+    const TileScreen* screen, const float* tile, const float* next_tile, const int32_t* centers,
+    Py_ssize_t count, Scores* scores,
 ) noexcept nogil:
-    """Score a list of centres, after which three more must be readable and name a centre."""
+    """Score a list of centres that has been through `pad_list`."""
     cdef TopTwo top
     cdef Py_ssize_t c = 0
     cdef const int32_t* codes = <const int32_t*>tile
     cdef float* values = scores.values
+    cdef Listing listing = Listing(centers, values, <const int32_t*>next_tile)
+    cdef Codebook book = screen.book
     start_top_two(&top)
     scores.centers, scores.count, scores.top = centers, count, top
+    prefetch_bytes(next_tile, 2 * TILE * sizeof(float))
     if not centers:  # Never, but the compiler then drops the loops that take no list.
         return
     if HAS_DOT_8 and screen.bits == 8:
-        compare_codes(&top, codes, &screen.book, True, count, centers, values)
+        compare_codes(&top, codes, &book, True, count, &listing)
         top.second[0] = top.second[1] = f_splat(0)  # Unused, so it need not be computed.
     elif screen.bits == 16:
-        compare_codes(&top, codes, &screen.book, False, count, centers, values)
+        compare_codes(&top, codes, &book, False, count, &listing)
     else:
         while c + 4 <= count:
             compare_tile(&top, tile, screen.d, &screen.every, 0, 4, centers + c, values + c * TILE)
@@ -193,49 +217,78 @@ cdef inline void score_tile(
     scores.top = top
 
 
-cdef inline void find_excess(
-    Scores* scores, const Codebook* book, const PairErrors* errors
-) noexcept nogil:
-    """Find each centre's least score over the limit, after lowering the scores by any `errors`."""
-    cdef vf[2] limit, value
+cdef inline void find_excess(Scores* scores) noexcept nogil:
+    """Find each centre's least score over the limit."""
+    cdef vf[2] less, value
     cdef vf[4] least
-    cdef float* values = scores.values
-    cdef const int32_t* centers = scores.centers
-    cdef Py_ssize_t group, at
+    cdef const float* values = scores.values
+    cdef float* excess = scores.excess
+    cdef Py_ssize_t group
     cdef int c, v
     for v in range(2):
-        limit[v] = f_load(scores.cutoff.limit + v * LANES)
+        less[v] = f_sub(f_splat(0), f_load(scores.cutoff.limit + v * LANES))
     for group in range((scores.count + 3) // 4):
         for c in range(4):
-            at = 4 * group + c
-            for v in range(2):
-                value[v] = f_load(values + at * TILE + v * LANES)
-                if errors:
-                    value[v] = lowered(value[v], errors, v, book, centers[at])
-                    f_store(values + at * TILE + v * LANES, value[v])
-            if errors:
-                scores.residuals[at] = book.residuals[centers[at]]
-            least[c] = f_min(f_sub(value[0], limit[0]), f_sub(value[1], limit[1]))
-        f_leasts(scores.excess + 4 * group, least[0], least[1], least[2], least[3])
+            for v in range(2):  # Multiplying by 1 leaves the adders free for the minima.
+                value[v] = f_load(values + (4 * group + c) * TILE + v * LANES)
+                value[v] = f_fma(value[v], f_splat(1), less[v])
+            least[c] = f_min(value[0], value[1])
+        f_leasts(excess + 4 * group, least[0], least[1], least[2], least[3])
 
 
-cdef inline void list_rivals(const Scores* scores, unsigned lanes, Rivals* rivals) noexcept nogil:
+cdef inline void lower_excess(Scores* scores, const Codebook* book) noexcept nogil:
+    """Lower each centre's excess by the greatest error that any lane has with it."""
+    cdef PairErrors worst
+    cdef vf excess
+    cdef const CenterCode* code
+    cdef const int32_t* centers = scores.centers
+    cdef float* lengths = scores.lengths
+    cdef float* residuals = scores.residuals
+    cdef Codebook codes = book[0]
+    cdef Py_ssize_t v, at
+    take_worst(&scores.errors, &worst)
+    for at in range(scores.count):
+        code = code_of(&codes, centers[at])
+        lengths[at], residuals[at] = code.length, code.residual
+    for v in range((scores.count + LANES - 1) // LANES):
+        at = v * LANES
+        excess = f_load(scores.excess + at)
+        excess = lowered(excess, &worst, 0, f_load(lengths + at), f_load(residuals + at))
+        f_store(scores.excess + at, excess)
+
+
+cdef inline vf tested_scores(
+    const Scores* scores, bint int8, Py_ssize_t at, int half
+) noexcept nogil:
+    """Return what is compared with the limits in half a tile, for the centre at this place."""
+    cdef vf values = f_load(scores.values + at * TILE + half * LANES)
+    if not int8:
+        return values
+    return lowered(
+        values, &scores.errors, half, f_splat(scores.lengths[at]), f_splat(scores.residuals[at])
+    )
+
+
+cdef inline void list_rivals(
+    const Scores* scores, bint int8, unsigned lanes, Rivals* rivals
+) noexcept nogil:
     """List the centres that are within the limit in some of these lanes."""
     cdef Py_ssize_t v, at, count = 0
-    cdef const float* values
-    cdef const float* limit = &scores.cutoff.limit[0]
+    cdef vf value
     cdef unsigned places, within, once = 0, twice = 0
+    cdef int half
     for v in range((scores.count + LANES - 1) // LANES):
         places = ~f_above(f_load(scores.excess + v * LANES), f_splat(0))
         places &= first_lanes(scores.count - v * LANES)
         while places:
             at = v * LANES + lowest_bit(places)
             places &= places - 1
-            values = scores.values + at * TILE
-            within = lanes & ~(
-                f_above(f_load(values), f_load(limit))
-                | f_above(f_load(values + LANES), f_load(limit + LANES)) << LANES
-            )
+            within = lanes
+            for half in range(2):
+                value = tested_scores(scores, int8, at, half)
+                within &= ~(
+                    f_above(value, f_load(scores.cutoff.limit + half * LANES)) << half * LANES
+                )
             rivals.centers[count], rivals.lanes[count] = scores.centers[at], within
             count += within != 0
             twice |= once & within
@@ -264,21 +317,21 @@ cdef inline void judge_tile(
     """Write each lane's best centre, list the rivals in these lanes, and renew any bounds."""
     cdef const int32_t* codes = <const int32_t*>tile
     cdef Cutoff* cutoff = &scores.cutoff
-    cdef PairErrors errors
     cdef bint int8 = HAS_DOT_8 and screen.bits == 8
     cdef vf far = f_splat(MAX_LENGTH)
     cdef Py_ssize_t c
     cdef unsigned unsure = lanes, finite
     if int8:
-        limit_int8(&scores.top, codes, &screen.book, labels, cutoff, &errors)
-        find_excess(scores, &screen.book, &errors)
+        limit_int8(&scores.top, codes, &screen.book, labels, cutoff, &scores.errors)
+        find_excess(scores)
+        lower_excess(scores, &screen.book)
     else:
         if screen.bits == 16:
             unsure &= certify_int16(&scores.top, codes, &screen.book, labels, cutoff)
         else:
             unsure &= certify(&scores.top, tile, screen.d, labels, cutoff)
         if unsure or bounds:
-            find_excess(scores, NULL, NULL)
+            find_excess(scores)
     finite = f_above(far, cutoff.reach[0]) | f_above(far, cutoff.reach[1]) << LANES
     if finite != tile_lanes(TILE):  # A lane that has overflowed keeps every centre.
         unsure |= lanes & ~finite
@@ -287,8 +340,10 @@ cdef inline void judge_tile(
         for c in range(TILE):
             cutoff.limit[c] = cutoff.limit[c] if finite >> c & 1 else INFINITY
     rivals.ambiguous = 0
-    if unsure:
-        list_rivals(scores, unsure, rivals)
+    if int8:
+        list_rivals(scores, True, unsure, rivals)
+    elif unsure:
+        list_rivals(scores, False, unsure, rivals)
     rivals.ambiguous |= lanes & ~finite
     if bounds:
         renew_bounds(
