@@ -70,9 +70,13 @@ def test_instruction_sets_agree(isa):
 @pytest.mark.parametrize("d", [3, 40])
 def test_the_search_is_as_good_as_the_textbook_loop_and_quick_is_close(d):
     X = rows(20_000, d)
-    textbook = KMeans(250, refine=False, random_state=0).fit(X).inertia_
-    assert KMeans(250, random_state=0).fit(X).inertia_ < 1.005 * textbook
-    assert KMeans(250, quick=True, random_state=0).fit(X).inertia_ < 1.1 * textbook
+
+    def mean_sse(**options):  # One seed's varies by about 0.3%.
+        return np.mean([KMeans(250, random_state=s, **options).fit(X).inertia_ for s in range(4)])
+
+    textbook = mean_sse(refine=False)
+    assert mean_sse() < 1.003 * textbook
+    assert mean_sse(quick=True) < 1.1 * textbook
 
 
 @pytest.mark.parametrize("n", [6000, 90_000])

@@ -7,8 +7,8 @@ import math
 import numpy as np
 
 from ckmeans import thresholds
+from ckmeans._kernels.seed import best_candidate, draws
 from ckmeans._kernels.seed import candidates as candidate_search
-from ckmeans._kernels.seed import draws
 from ckmeans.algorithms.problem import NONE_FIXED
 from ckmeans.algorithms.sampling import coreset, draw_rows, plain_sample
 from ckmeans.arrays import Array, Floats, Indices
@@ -18,6 +18,7 @@ from ckmeans.points import Points
 from ckmeans.progress import SILENT, Progress
 
 _SAMPLE_PER_CLUSTER, _SMALLEST_SAMPLE = 32, 1024
+_FEW_VALUES = 1_000_000  # Below this, seeding from all rows takes less than drawing a coreset.
 _MOST_CANDIDATES, _MOST_VALUES, _MOST_PAIRS = 512, 1 << 21, 1 << 18
 
 
@@ -29,23 +30,26 @@ def plusplus(
     trials: int | None = None,
     progress: Progress = SILENT,
     placed: Floats = NONE_FIXED.centers,
+    growth: float = 1 / 6,
 ) -> Indices:
     """Return k rows by greedy k-means++, run on a coreset when rows are plentiful.
 
-    They are chosen to add to any centres that are `placed` already.
+    They are chosen to add to any centres that are `placed` already. One pass over the rows may
+    choose `growth` times as many as have been chosen.
     """
     total = k + len(placed)
     trials = trials or 2 + int(math.log(total))
     size = max(_SAMPLE_PER_CLUSTER * total, _SMALLEST_SAMPLE)
-    if total == 1 or points.n < 3 * size:
+    if total == 1 or points.n < 3 * size or points.n * (points.d + 8) * total < _FEW_VALUES:
         progress.stage("seeding", k)
-        return _greedy(points, space, k, rng, trials, progress, placed)
+        return _greedy(points, space, k, rng, trials, progress, placed, growth)
     progress.stage("seeding", 2 * k)
     rows, weights = plain_sample(points, size // 4, rng)
-    rows = rows[_greedy(points.take(rows, weights), space, k, rng, 2, progress, placed)]
+    rows = rows[_greedy(points.take(rows, weights), space, k, rng, 2, progress, placed, growth)]
     pilot = np.concatenate([placed.reshape(-1, points.d), points.read(rows)])
     rows, weights = coreset(points, space, pilot, space.labels(points, pilot), size, rng)
-    return rows[_greedy(points.take(rows, weights), space, k, rng, trials, progress, placed)]
+    sample = points.take(rows, weights)
+    return rows[_greedy(sample, space, k, rng, trials, progress, placed, growth)]
 
 
 def _greedy(
@@ -56,6 +60,7 @@ def _greedy(
     trials: int,
     progress: Progress,
     placed: Floats,
+    growth: float,
 ) -> Indices:
     """Draw `trials` candidates for each centre by their gap, and take the best.
 
@@ -70,20 +75,28 @@ def _greedy(
         gaps = space.gaps(points, points.read(chosen))
         progress.step()
     most = min(_MOST_CANDIDATES, _MOST_VALUES // points.d)
+    single = None
+    is_narrow = points.d <= thresholds.UNSCREENED_SEEDING_D and not points.sparse
+    if space.has_means and is_narrow and len(chosen) < k:
+        single = best_candidate.BestCandidate(points.source, gaps)
     while len(chosen) < k:
-        wanted = max(1, min(len(chosen) // 6, k - len(chosen), most // trials))
+        wanted = max(1, min(int(len(chosen) * growth), k - len(chosen), most // trials))
         # The first few of very many centres cost most to compare, and matter least.
         count = wanted * (trials if 16 * len(chosen) > k else min(trials, 2))
         candidates = draws.draw(points.pool, gaps, points.weights, rng.random(count))[0]
         if not len(candidates):  # Every row with weight is a centre already.
             break
-        improvements = _improvements(points, space, points.read(candidates), gaps, k)
-        taken = draws.take_best(points.pool, improvements, candidates, wanted, gaps, points.weights)
+        if single and wanted == 1 and count <= best_candidate.MOST_CANDIDATES:
+            taken = [single.take(points.pool, candidates)]
+        else:
+            found = _improvements(points, space, points.read(candidates), gaps, k)
+            taken = draws.take_best(points.pool, found, candidates, wanted, gaps, points.weights)
         chosen += taken
         progress.step(len(taken))
-    if len(chosen) < k:
-        spare = np.flatnonzero(points.weigh(np.ones(points.n)))
-        chosen += np.setdiff1d(spare[:k], chosen).tolist()
+    if len(chosen) == k:
+        return np.array(chosen, np.intp)
+    spare = np.flatnonzero(points.weigh(np.ones(points.n)))
+    chosen += np.setdiff1d(spare[:k], chosen).tolist()
     return np.resize(np.array(chosen, np.intp), k)
 
 

@@ -19,6 +19,7 @@ from ckmeans.progress import Progress
 _ROWS_PER_CELL = 64  # In the sample that places the cells.
 _CELL_ITERATIONS = 6
 _ROWS_PER_SEED, _TRIALS = 16, 3
+_GROWTH = 1.0  # The search that follows gains nothing from seeds that are chosen more slowly.
 
 
 def start(
@@ -65,7 +66,7 @@ def _seed(part: Points, space: Space, count: int, rng: np.random.Generator, even
         return part.read(random_rows(part, count, rng))
     if part.n > 2 * _ROWS_PER_SEED * count:
         part = part.take(*plain_sample(part, _ROWS_PER_SEED * count, rng))
-    return part.read(plusplus(part, space, count, rng, _TRIALS))
+    return part.read(plusplus(part, space, count, rng, _TRIALS, growth=_GROWTH))
 
 
 def _apportion(claims: Floats, sizes: Indices, k: int) -> Indices:

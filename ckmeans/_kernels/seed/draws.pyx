@@ -8,7 +8,7 @@ cimport numpy as cnp
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
-from ..runtime.buffers cimport allocate, doubles, ints, sizes
+from ..runtime.buffers cimport allocate, doubles, ints, new_vector, sizes
 from ..runtime.thread_pool cimport Block, Job, ThreadPool
 
 cnp.import_array()
@@ -108,7 +108,7 @@ def draw(ThreadPool pool not None, values, factors, uniforms):
     job.cut((n + RUN - 1) // RUN, RUN / 2.0, 256, 8)
     pool.run(job)
     accumulate(job.before, n)
-    total, rows = job.before[job.all_rows], np.empty(count, np.intp)
+    total, rows = job.before[job.all_rows], new_vector(count, cnp.NPY_INTP)
     job.uniforms, job.out = doubles(uniforms, count), sizes(rows, count)
     job.cut(count, 3 * RUN, 256, 8)
     pool.run(job)
@@ -147,7 +147,7 @@ def draw_each(ThreadPool pool not None, values, factors, spans, uniforms):
         size = job.spans[2 * g + 1] - job.spans[2 * g]
         total += size + RUN
         job.scratch_size = max(job.scratch_size, (size // RUN + 2) * <Py_ssize_t>sizeof(double))
-    rows = np.empty(groups, np.intp)
+    rows = new_vector(groups, cnp.NPY_INTP)
     job.out = sizes(rows, groups)
     job.cut(groups, total / max(groups, 1), 64, 1)
     pool.run(job)
@@ -195,7 +195,7 @@ def take_best(
     """
     if improvements.dtype != IMPROVEMENT or not cnp.PyArray_ISCARRAY_RO(improvements):
         raise TypeError("expected an array of improvements")
-    cdef Py_ssize_t i, c, best, count = len(improvements), k = len(candidates)
+    cdef Py_ssize_t i, best, count = len(improvements), k = len(candidates)
     cdef const Improvement* given = <const Improvement*>cnp.PyArray_DATA(improvements)
     cdef const Py_ssize_t* row = sizes(candidates, max(k, 1))
     cdef double* cost = doubles(costs, len(costs))
@@ -218,10 +218,7 @@ def take_best(
         given = grouped
     # Gains only fall, so an old gain is an upper bound, and only a leader needs a new one.
     while len(taken) < wanted:
-        best = 0
-        for c in range(k):
-            if gain[c] > gain[best] * (1 + 1e-6):  # Rounding must not choose between equals.
-                best = c
+        best = best_gain(gain, k)
         if taken and not gain[best] > 0:
             break
         if turn[best] != len(taken):
