@@ -10,7 +10,7 @@ from scipy import sparse
 from ckmeans._kernels.update import pairing
 from ckmeans.algorithms.lloyd import solve
 from ckmeans.algorithms.problem import Rules
-from ckmeans.algorithms.trials import try_centers
+from ckmeans.algorithms.trials import Trials
 from ckmeans.metrics import Space, space_for
 
 RULES = Rules(Space(), np.float64, 50, 0.0)
@@ -32,21 +32,22 @@ def test_gaps_that_rounding_would_swamp_are_measured_instead():
     X, groups = reference.blobs(300, 2, 3, spread=1e-8)
     assigner = RULES.assigner(points_of(X), 3)
     centers = X[np.unique(groups, return_index=True)[1]]
-    trial = try_centers(assigner, centers, RULES, to_beat=1e-30, hope=4)
+    trials = Trials(assigner, RULES, hope=4)
+    run = trials.run(centers, to_beat=1e-30)
     assert np.isnan(assigner.rough_gaps())
-    assert trial.cost == trial.run.cost == solve(assigner, centers, RULES).cost
+    assert trials.cost == run.cost == solve(assigner, centers, RULES).cost
 
 
 def test_a_trial_goes_on_only_while_it_may_win():
     X = np.random.default_rng(1).normal(size=(2000, 2))
     assigner = RULES.assigner(points_of(X), 8)
     whole = solve(assigner, X[:8], RULES)
-    hopeless = try_centers(assigner, X[:8], RULES, whole.cost / 100, 1)
-    assert (hopeless.run, hopeless.n_iter) == (None, 2)
-    assert hopeless.cost > whole.cost
-    winner = try_centers(assigner, X[:8], RULES, whole.cost * 1.5, 4)
-    assert_allclose(winner.run.centers, whole.centers)
-    assert winner.n_iter == whole.n_iter > 10
+    trials = Trials(assigner, RULES, hope=4)
+    assert trials.run(X[:8], whole.cost / 100) is None
+    assert trials.n_iter < 4
+    assert trials.cost > whole.cost
+    assert_allclose(trials.run(X[:8], whole.cost * 1.5).centers, whole.centers)
+    assert trials.n_iter == whole.n_iter > 10
 
 
 def plain_pairs(clusters, gains, losses, partners, count):
@@ -58,7 +59,7 @@ def plain_pairs(clusters, gains, losses, partners, count):
             paying.append(gains[split] > losses[free[0]])
             if not paying[-1] and (paying[0] or len(moves) >= count):
                 break
-            moves.append([split, free[0]])
+            moves.append((split, free[0]))
             used |= {cluster, free[0], partners[free[0]]}
     return moves
 
@@ -70,9 +71,29 @@ def test_splits_pair_with_the_cheapest_merges_that_are_free(isa, scale, seed):
     clusters, gains = rng.permutation(k)[:14], scale * rng.uniform(-0.2, 1, 14)
     losses = np.where(rng.random(k) < 0.2, np.inf, rng.uniform(0.1, 1, k))
     partners = ((np.arange(k) + rng.integers(1, k, k)) % k).astype(np.int32)
-    cheapest = pairing.ranked(losses)[: np.isfinite(losses).sum()]
-    moves = pairing.pair_up(clusters, gains, cheapest, losses, partners, 3)
-    assert moves.tolist() == plain_pairs(clusters, gains, losses, partners, 3) != []
+    failures = rng.choice([1.0, 2, 4], (2, k))
+    moves = pairing.pair_up(clusters, gains, losses, partners, failures, 3)
+    gains, losses = gains / failures[0, clusters], losses * failures[1]
+    assert moves == plain_pairs(clusters, gains, losses, partners, 3) != []
+
+
+def test_prices_are_the_changes_in_sse(isa):
+    X = np.random.default_rng(2).normal(size=(90, 11)) + np.repeat([0, 1, 9], 30)[:, None]
+    parts = X[:20], X[20:60], X[60:]
+    centers, weights = np.array([part.mean(axis=0) for part in parts]), np.array([20.0, 40, 30])
+    sse = [part.var(axis=0).sum() * len(part) for part in (*parts, X[:60], X[20:])]
+    first, second = sse[3] - sse[0] - sse[1], sse[4] - sse[1] - sse[2]
+    nearest = Space().nearest(points_of(centers), centers, 2)
+    partners, losses = pairing.price_merges(*nearest, weights)
+    assert_array_equal(partners, [1, 0, 1])
+    assert_allclose(losses, [first, first, second])
+    assert_allclose(
+        pairing.price_splits(centers[[0, 1, 1, 2]], weights[[0, 1, 1, 2]]), [first, second]
+    )
+
+    weights[0], to_fixed = np.inf, np.square(parts[1] - centers[0]).sum() - sse[1]
+    assert_allclose(pairing.price_merges(*nearest, weights)[1], [np.inf, to_fixed, second])
+    assert_allclose(pairing.price_splits(centers[:2], weights[:2]), [to_fixed])
 
 
 def test_values_that_differ_by_rounding_keep_their_order(isa):

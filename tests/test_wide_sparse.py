@@ -180,3 +180,19 @@ def test_skipping_settled_rows_gives_the_labels_of_a_first_pass(isa, kind, k):
         assigner.assign(centers)
         assert_array_equal(assigner.labels, Space().labels(points, centers))
         centers = assigner.update(centers)[0]
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_a_search_on_a_sample_s_own_columns_mends_a_bad_start(metric):
+    rng, n, k = np.random.default_rng(0), 15_000, 6
+    topics = np.arange(n) % k
+    shades = np.arange(n) // k % 3
+    columns = np.column_stack([rng.integers(40_000, size=n), 40_000 + shades, 40_003 + topics])
+    X = sparse.csr_array((np.tile([0.1, 0.2, 2.0], n), columns.ravel(), 3 * np.arange(n + 1)))
+    groups = np.where(topics == 0, shades, np.minimum(topics + 2, 5))  # Three share one centre.
+    start = np.array([X[groups == group].mean(axis=0) for group in range(k)])
+    stuck = KMeans(k, init=start, metric=metric).fit(X)
+    mended = KMeans(k, init=start, metric=metric, refine=True, random_state=0).fit(X)
+    assert mended.inertia_ < stuck.inertia_ / 10
+    assert len(set(zip(mended.labels_, topics, strict=True))) == k
+    assert_array_equal(mended.predict(X), mended.labels_)

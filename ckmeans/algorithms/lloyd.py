@@ -10,6 +10,8 @@ from ckmeans.algorithms.problem import Fixed, Rules, Run
 from ckmeans.arrays import Array, Floats
 from ckmeans.assigners import Assigner
 
+Update = Callable[[Floats], tuple[Floats, int, float]]
+
 
 def solve(assigner: Assigner, centers: Floats, rules: Rules) -> Run:
     """Run the loop, then measure the clusters."""
@@ -32,7 +34,9 @@ def lloyd(
     `watch` is called after each update, and may raise an exception to end the loop.
     """
     converged, n_iter, fixed = False, 0, rules.fixed
-    centers, move = fixed.pin(centers), updater(assigner, fixed)
+    move: Update = assigner.update
+    if fixed:
+        centers, move = fixed.pin(centers), updater(assigner, fixed)
     assigner.assign(centers)
     while not converged and n_iter < rules.max_iter:
         n_iter += 1
@@ -56,7 +60,7 @@ def lloyd(
     return public, centers, n_iter, converged
 
 
-def updater(assigner: Assigner, fixed: Fixed) -> Callable[[Floats], tuple[Floats, int, float]]:
+def updater(assigner: Assigner, fixed: Fixed) -> Update:
     """Return `Assigner.update`, but with fixed centres neither moved nor counted as empty."""
 
     def update(centers: Floats) -> tuple[Floats, int, float]:

@@ -9,13 +9,13 @@ import numpy as np
 from ckmeans._kernels.runtime import counting_sort
 from ckmeans._kernels.update import hartigan, means, pairing
 from ckmeans.algorithms.lloyd import lloyd
-from ckmeans.algorithms.problem import Fixed, Rules, Solution
+from ckmeans.algorithms.problem import Rules, Solution
 from ckmeans.algorithms.two_means import mirrored_pairs, spans_of
-from ckmeans.arrays import Array, Floats, Indices, Labels
+from ckmeans.arrays import Floats, Indices, Labels
 from ckmeans.assigners.pairs import PairAssigner
 from ckmeans.points import Points
 
-ranked = pairing.ranked
+ranked, mergers = pairing.ranked, pairing.mergers
 
 _SPLIT_ITERATIONS = 2
 _MOST_SWEEPS = 50
@@ -70,9 +70,7 @@ def try_splits(
             pinned = pinned._replace(clusters=2 * pinned.clusters)
         trial = rules.but(max_iter=_SPLIT_ITERATIONS, tolerance=0.0, fixed=pinned)
         halves = lloyd(assigner, halves, trial)[1]
-        weights, apart = assigner.weights(), halves[::2] - halves[1::2]
-        joint = _joint(weights[1::2], weights[::2], rules.fixed, clusters)
-        gains = step * joint * (apart * apart).sum(axis=1)
+        gains = step * pairing.price_splits(halves, pinned.weigh(assigner.weights()))
     return Splits(clusters, halves.reshape(count, 2, -1), gains * can_split)
 
 
@@ -85,15 +83,7 @@ def price_merges(
 ) -> Merges:
     """Price each cluster's union with its neighbour by Ward's formula, which is exact for means."""
     nearest, gaps = neighbors or rules.space.nearest(points.holding(centers, None), centers, 2)
-    partners = np.where(nearest[:, 0] == np.arange(len(centers)), nearest[:, 1], nearest[:, 0])
-    losses = _joint(weights, weights.take(partners), rules.fixed, partners) * gaps[:, 1]
-    losses[rules.fixed.clusters] = np.inf
-    return Merges(partners, losses)
-
-
-def mergers(losses: Floats) -> Indices:
-    """Return the clusters that can be merged away, from the least loss to the greatest."""
-    return ranked(losses)[: np.count_nonzero(losses < np.inf)]
+    return Merges(*pairing.price_merges(nearest, gaps, rules.fixed.weigh(weights)))
 
 
 def pair_up(splits: Splits, merges: Merges, failures: Floats, count: int) -> list[tuple[int, int]]:
@@ -101,9 +91,9 @@ def pair_up(splits: Splits, merges: Merges, failures: Floats, count: int) -> lis
 
     Clusters whose splits or merges (the two rows of `failures`) have failed rank lower.
     """
-    gains, losses = splits.gains / failures[0].take(splits.clusters), merges.losses * failures[1]
-    moves = pairing.pair_up(splits.clusters, gains, mergers(losses), losses, merges.partners, count)
-    return [(split, freed) for split, freed in moves.tolist()]
+    return pairing.pair_up(
+        splits.clusters, splits.gains, merges.losses, merges.partners, failures, count
+    )
 
 
 def apply(
@@ -143,12 +133,3 @@ def transfer_rows(points: Points, rules: Rules, state: Solution) -> Floats | Non
     while sweeps < _MOST_SWEEPS and hartigan.sweep(points.source, *changing, rivals):
         sweeps += 1
     return centers if sweeps else None
-
-
-def _joint(a: Floats, b: Floats, fixed: Fixed, b_clusters: Array) -> Floats:
-    """Return Ward's factor for two weights. A fixed centre acts as if infinitely heavy."""
-    shares = b / np.maximum(a + b, 1e-300)
-    if fixed:
-        shares[np.isin(b_clusters, fixed.clusters)] = 1
-    joint: Floats = a * shares
-    return joint

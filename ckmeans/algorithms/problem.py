@@ -37,6 +37,10 @@ class Fixed(NamedTuple):
             centers[self.clusters] = self.centers
         return centers
 
+    def weigh(self, weights: Floats) -> Floats:
+        """Return the clusters' weights, in which a fixed centre is infinitely heavy."""
+        return np.where(self.free(len(weights)), weights, np.inf) if self else weights.copy()
+
     def among(self, clusters: Indices) -> Fixed:
         """Return what is fixed in a smaller problem, whose centres are those of these clusters."""
         if not self:

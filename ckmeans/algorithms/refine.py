@@ -7,16 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ckmeans._kernels.runtime.selection import rows_of
 from ckmeans._kernels.seed import draws
 from ckmeans.algorithms import moves
 from ckmeans.algorithms.far_rows import serve_far_rows
 from ckmeans.algorithms.lloyd import solve
 from ckmeans.algorithms.problem import Rules, Solution, improves
 from ckmeans.algorithms.sampling import coreset, search_size
-from ckmeans.algorithms.trials import try_centers
+from ckmeans.algorithms.trials import Trials
 from ckmeans.arrays import Floats
 from ckmeans.assigners import LocalAssigner
 from ckmeans.points import Points
+from ckmeans.points.used_columns import FIT_PASSES, narrowed, on_used_columns, widened
 from ckmeans.progress import Progress
 
 _NEIGHBOURS = 8
@@ -40,7 +42,7 @@ class Effort(NamedTuple):
     patience: float  # Failed single moves in a row, for each cluster.
     most_failures: int
     trial_iterations: int
-    hope: float  # See `try_centers`.
+    hope: float  # See `Trials`.
     least_gain: float  # The share of the cost that a round must save.
     thorough: bool = False  # Search on all rows, and move single rows after every round.
 
@@ -83,11 +85,14 @@ def _search(
     size = search_size(k)
     if points.n > 3 * size and not effort.thorough:
         sample = coreset(points, rules.space, run.centers, start.labels, size, rng)
-        searched = rules.assigner(points.take(*sample), k)
-        first = Solution(solve(searched, run.centers, rules.but()), searched.labels.copy())
+        part, centers = _on_own_columns(points.take(*sample), run.centers, rules)
+        searched = rules.assigner(part, k)
+        first = Solution(solve(searched, centers, rules.but()), searched.labels.copy())
     search = _Search(searched, first, trial, rng, effort)
     search.spend(budget, rules.progress)
     centers = search.best.run.centers
+    if searched.points.d < points.d:
+        centers = widened(centers, searched.points, points.d)
     # A sample is fitted a little too well, so a slight gain on it promises nothing.
     gained = search.best.run.cost < first.run.cost * (1 if searched is assigner else 0.998)
     if points.n <= _SMALL_CLUSTER * k and pass_work(points, k) < effort.floor / 10:
@@ -100,6 +105,15 @@ def _search(
     if not (final.converged and improves(final.cost, run.cost)):
         return start
     return Solution(final._replace(n_iter=run.n_iter), assigner.labels)
+
+
+def _on_own_columns(sample: Points, centers: Floats, rules: Rules) -> tuple[Points, Floats]:
+    """Drop the columns that sparse rows do not use. No mean of those rows will use them either."""
+    if not sample.sparse or rules.fixed:
+        return sample, centers
+    part = on_used_columns(sample.holding(sample.stored(), sample.weights), FIT_PASSES, [])
+    centers = narrowed(centers, part, "the centres").copy()
+    return part, rules.space.project(centers, part.read(np.full(len(centers), part.heaviest())))
 
 
 class _Search:
@@ -119,7 +133,7 @@ class _Search:
         self.count = max(1, self.k // 12)
         self.failures = np.ones((2, self.k))
         self.misses = 0  # Rises with each failed single move, and falls back after a gain.
-        self.work = 0.0
+        self.work, self.trials = 0.0, Trials(assigner, rules, effort.hope)
         is_tiny = pass_work(self.points, self.k) < _TINY_WORK
         self.only_swaps = self.k <= _FEW_CLUSTERS * (2 if is_tiny else 1)
 
@@ -140,12 +154,13 @@ class _Search:
         found, cost = self._converge(centers, touched, before * self.effort.least_gain)
         if found and improves(cost, before):
             self.best = Solution(found.run, found.labels.copy())
-            self.failures[:, touched] = 1
+            for cluster in touched:
+                self.failures[0, cluster] = self.failures[1, cluster] = 1
             self.misses = 0
             return 0 if cost < before * (1 - _CLEAR_GAIN) else self.work
         if self.count == 1:  # A move that leads straight back suggests that there is no better.
             self.misses += 1 if cost > before * (1 + self.effort.least_gain / 3 + 1e-10) else 2
-        self.count = max(1, self.count // 2)
+        self.count = self.count // 2 or 1
         return self.work
 
     def _propose(self) -> Iterator[_Proposal]:
@@ -168,7 +183,7 @@ class _Search:
                     continue
                 centers, touched = moves.apply(self.best, self.rules, splits, merges, chosen)
                 for place, cluster in enumerate(touched):
-                    self.failures[min(place % 3, 1), cluster] *= 2
+                    self.failures[1 if place % 3 else 0, cluster] *= 2
                 yield centers, touched
 
     def _swaps(self, merges: moves.Merges) -> Iterator[_Proposal]:
@@ -198,14 +213,14 @@ class _Search:
         """Run the loop from moved centres, on just their neighbourhood if that is small."""
         run, points = self.best.run, self.points
         if 3 * _NEIGHBOURS * len(touched) > self.k or points.n < 2000:
-            return self._solve(self.assigner, centers, self.rules, run.cost - least_gain)
+            return self._solve(self.trials, centers, run.cost - least_gain)
         changed, is_near = points.holding(run.centers[touched], None), np.zeros(self.k, np.bool_)
         is_near[self.rules.space.nearest(changed, run.centers, _NEIGHBOURS + 1)[0]] = True
         is_near[touched] = True
-        near, rows = np.flatnonzero(is_near), np.flatnonzero(is_near.take(self.best.labels))
+        near, rows = np.flatnonzero(is_near), rows_of(points.pool, self.best.labels, is_near)
         rules, before = self.rules.but(fixed=self.rules.fixed.among(near)), run.costs[near].sum()
-        assigner = rules.assigner(points.take(rows), len(near))
-        local, cost = self._solve(assigner, centers[near], rules, before - least_gain)
+        trials = Trials(rules.assigner(points.take(rows), len(near)), rules, self.effort.hope)
+        local, cost = self._solve(trials, centers[near], before - least_gain)
         self.work += points.n
         if local is None:
             return None, run.cost - before + cost
@@ -219,13 +234,13 @@ class _Search:
         return Solution(run._replace(cost=cost, **columns), labels), cost
 
     def _solve(
-        self, assigner: LocalAssigner, centers: Floats, rules: Rules, to_beat: float
+        self, trials: Trials, centers: Floats, to_beat: float
     ) -> tuple[Solution | None, float]:
-        run, cost, n_iter = try_centers(assigner, centers, rules, to_beat, self.effort.hope)
-        passes = n_iter + _ROUND_PASSES
+        run, assigner, rules = trials.run(centers, to_beat), trials.assigner, trials.rules
+        passes = trials.n_iter + _ROUND_PASSES
         self.work += passes * pass_work(assigner.points, assigner.k)
         if run is None:
-            return None, cost
+            return None, trials.cost
         if self.effort.thorough:
             self.work += passes * (pass_work(assigner.points, assigner.k) + 20_000)
             moved = moves.transfer_rows(assigner.points, rules, Solution(run, assigner.labels))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from math import inf
-from typing import NamedTuple
 
 from ckmeans.algorithms.lloyd import lloyd, measure
 from ckmeans.algorithms.problem import Rules, Run
@@ -11,34 +10,34 @@ from ckmeans.arrays import Floats
 from ckmeans.assigners import LocalAssigner
 
 
-class Trial(NamedTuple):
-    run: Run | None  # None if it was not worth measuring.
-    cost: float  # Then it is rough.
-    n_iter: int
-
-
 class _GiveUpError(Exception):
     pass
 
 
-def try_centers(
-    assigner: LocalAssigner, centers: Floats, rules: Rules, to_beat: float, hope: float
-) -> Trial:
-    """Give up once `hope` more iterations, each as good as the last, would not be enough."""
-    cost, n_iter, unit = inf, 0, rules.space.cost_unit
+class Trials:
+    """Gives up on centres once `hope` more iterations, each as good as the last, would not do."""
 
-    def watch() -> None:
-        nonlocal cost, n_iter
-        last, cost, n_iter = cost, assigner.rough_gaps() * unit, n_iter + 1
-        if cost - hope * max(last - cost, 0) > to_beat:
+    def __init__(self, assigner: LocalAssigner, rules: Rules, hope: float) -> None:
+        self.assigner, self.rules, self.hope = assigner, rules, hope
+        self.is_watched = hope < inf and not (rules.fixed or rules.space.has_arcs)
+        self.cost, self.n_iter, self.to_beat = inf, 0, inf
+
+    def run(self, centers: Floats, to_beat: float) -> Run | None:
+        """Return None if the result is not worth measuring. `cost` is then a rough one."""
+        self.cost, self.n_iter, self.to_beat = inf, 0, to_beat
+        watch = self._watch if self.is_watched else None
+        try:
+            found = lloyd(self.assigner, centers, self.rules, watch)
+        except _GiveUpError:
+            return None
+        if self.is_watched and self.cost > to_beat:
+            return None
+        run = measure(self.assigner, *found)
+        self.cost, self.n_iter = run.cost, run.n_iter
+        return run
+
+    def _watch(self) -> None:
+        last, cost = self.cost, self.assigner.rough_gaps() * self.rules.space.cost_unit
+        self.cost, self.n_iter = cost, self.n_iter + 1
+        if cost > self.to_beat and cost - self.hope * (last - cost) > self.to_beat:
             raise _GiveUpError
-
-    is_watched = hope < inf and not (rules.fixed or rules.space.has_arcs)
-    try:
-        found = lloyd(assigner, centers, rules, watch if is_watched else None)
-    except _GiveUpError:
-        return Trial(None, cost, n_iter)
-    if is_watched and cost > to_beat:
-        return Trial(None, cost, n_iter)
-    run = measure(assigner, *found)
-    return Trial(run, run.cost, run.n_iter)

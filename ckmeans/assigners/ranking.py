@@ -12,6 +12,7 @@ from ckmeans.points import Points
 from ckmeans.points.rows import LARGEST
 
 _PILOT_ROWS = 48
+_FEW_PAIRS = 400  # However wide, they take less than encoding does.
 
 
 def center_tree_pays(points: Points, k: int, count: int) -> bool:
@@ -38,7 +39,8 @@ def rank_centers(points: Points, centers: Floats, count: int) -> tuple[Labels, F
     pool, (k, d) = points.pool, centers.shape
     if center_tree_pays(points, k, count) and np.abs(centers).max() < LARGEST:
         return kdtree_top_k.nearest(pool, points.source, centers, count)
-    if k * (d + 40) * (points.n / (points.n + 100)) <= thresholds.DIRECT_RANKING_VALUES:
+    is_short = k * (d + 40) * (points.n / (points.n + 100)) <= thresholds.DIRECT_RANKING_VALUES
+    if is_short or points.n * k <= _FEW_PAIRS:
         return top_k.nearest_directly(pool, points.source, centers, count)
     int8 = elkan.HAS_INT8 and d >= 48
     if int8 and points.n >= 20 * _PILOT_ROWS:

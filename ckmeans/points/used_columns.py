@@ -18,6 +18,7 @@ from ckmeans.points.rows import Points
 # Narrower sparse rows have their ties settled as dense rows do, by sums that depend on the places
 # of the columns (NARROW_SPARSE in exact.pxd). So wide rows must stay at least this wide.
 FEWEST_COLUMNS = 513
+FIT_PASSES = 256  # About how often a fit goes over the columns of a centre, all centres together.
 
 
 def on_used_columns(points: Points, k: int, all_centers: Iterable[Any]) -> Points:

@@ -192,7 +192,7 @@ def nearest_directly(ThreadPool pool not None, Source source not None, centers, 
     cdef Direct job = Direct()
     labels, errors = begin(job, source, centers, count)
     job.k, job.labels, job.errors = len(centers), ints(labels, 0), doubles(errors, 0)
-    job.cut(job.rows.n, job.k * (12 + job.rows.d / 4.0), 256, 8)
+    job.cut(job.rows.n, job.k * (12 + job.rows.d / 4.0), 256, 1)
     job.scratch_size = job.rows.d * sizeof(double)
     pool.run(job)
     return labels, errors
