@@ -80,5 +80,20 @@ def test_the_classic_example(data_dir):
 def test_the_batches_do_not_change_the_tree(n, monkeypatch):
     rows = np.random.default_rng(0).normal(size=(n, 5))
     together = BisectingKMeans(24, random_state=0).fit(rows)
-    monkeypatch.setattr("ckmeans.algorithms.bisect._BATCH_ROWS", 1)
+    monkeypatch.setattr("ckmeans.algorithms.trial_splits._BATCH_ROWS", 1)
     assert_array_equal(BisectingKMeans(24, random_state=0).fit(rows).labels_, together.labels_)
+
+
+@pytest.mark.parametrize("strategy", ["best_gain", "biggest_inertia", "largest_cluster"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_looking_ahead_does_not_change_the_tree(strategy, dtype, monkeypatch):
+    rows = np.random.default_rng(1).lognormal(size=(6000, 3)).astype(dtype)
+    model = BisectingKMeans(90, bisecting_strategy=strategy, random_state=0)
+    labels, centers = model.fit(rows).labels_, model.node_centers_
+    monkeypatch.setattr(
+        "ckmeans.algorithms.bisect._Ranking._likely", lambda _, c, __: np.array([c])
+    )
+    assert_array_equal(model.fit(rows).labels_, labels)
+    assert_allclose(model.node_centers_, centers, rtol=1e-6)
+    assert model.node_centers_.dtype == dtype
+    assert_array_equal(model.predict(rows), labels)

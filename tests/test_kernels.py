@@ -7,10 +7,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import AWKWARD, points_of
 from scipy import sparse
 
+from ckmeans._kernels.assign import direct
 from ckmeans._kernels.rows import deduplicate, statistics, unit_vectors
-from ckmeans._kernels.runtime import runs
-from ckmeans._kernels.seed import draws
-from ckmeans._kernels.update import hartigan, medians
+from ckmeans._kernels.runtime import runs, selection
+from ckmeans._kernels.seed import best_candidate, draws, mirror
+from ckmeans._kernels.update import hartigan, means, medians
 from ckmeans.algorithms.plusplus import _improvements
 from ckmeans.metrics import ManhattanSpace, Space
 from ckmeans.threads import Pool
@@ -123,6 +124,61 @@ def test_taking_offers_is_plain_greedy_choice(wanted):
     improvements = _improvements(points_of(X), Space(), X[:30], gaps, 30)
     assert draws.take_best(Pool(1), improvements, np.arange(30), wanted, gaps, weights) == expected
     assert_array_equal(gaps, lowered)
+
+
+@pytest.mark.parametrize("d", [1, 3, 10, 128])
+@pytest.mark.parametrize("count", [1, 3, 5, 8])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_best_candidate_lowers_the_gaps_most(isa, pool, d, count, weighted):
+    rng = np.random.default_rng(d)
+    X = rng.normal(size=(9001, d)).astype(np.float32 if count % 2 else np.float64)
+    weights = rng.exponential(size=9001) ** 4 if weighted else None
+    gaps = reference.squared_distances(X, X[:1])[:, 0]
+    search = best_candidate.BestCandidate(points_of(X, weights).source, gaps)
+    for _ in range(3):
+        rows = rng.integers(9001, size=count)
+        lowered = np.minimum(reference.squared_distances(X, X[rows]), gaps[:, None])
+        best = np.average(lowered, 0, weights).argmin()
+        assert search.take(pool, rows) == rows[best]
+        assert_allclose(gaps, lowered[:, best], rtol=1e-13)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_mirrored_pair_lies_either_side_of_its_centre(isa, pool, form):
+    rng = np.random.default_rng(0)
+    X, centers = rng.normal(size=(50, 300)), rng.normal(size=(200, 300))
+    drawn = rng.integers(-1, 50, 200)
+    drawn[7] = -1
+    pairs = mirror.mirror(pool, points_of(form(X)).source, centers, drawn)
+    rows = np.where(drawn[:, None] < 0, centers, X[drawn])
+    assert_array_equal([pairs[::2], pairs[1::2]], [2 * centers - rows, rows])
+
+
+@pytest.mark.parametrize("n", [0, 5, 100_003])
+def test_the_rows_of_some_clusters(pool, n):
+    rng = np.random.default_rng(n)
+    labels, is_wanted = rng.integers(40, size=n, dtype=np.int32), rng.random(40) < 0.4
+    assert_array_equal(
+        selection.rows_of(pool, labels, is_wanted), np.flatnonzero(is_wanted[labels])
+    )
+
+
+@pytest.mark.parametrize("d", [*range(1, 18), 70])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int16])
+def test_sums_follow_moves_at_every_width(isa, pool, d, dtype):
+    rng = np.random.default_rng(d)
+    X, weights = (9 * rng.normal(size=(3000, d))).astype(dtype), rng.integers(3, size=3000)
+    points = points_of(X, weights, pool=pool)
+    kernel, sums = direct.Direct(points.source, 5), means.ClusterSums(points.source, 5, None)
+    centers = X[:5].astype(np.float64)
+    for _ in range(4):
+        kernel.run(pool, centers)
+        sums.follow(pool, kernel)
+        members = (kernel.labels == np.arange(5)[:, None]) * points.weights
+        expected = [*(members @ X).T, members.sum(axis=1), np.count_nonzero(members, axis=1)]
+        assert_allclose(sums.table[:, : d + 2].T, expected, atol=1e-9)
+        centers = sums.means(pool, centers, False)[0]
+    assert sums.table[:, d + 2].any()  # The sizes of what was taken away.
 
 
 def test_draws_follow_the_running_sum():

@@ -2,38 +2,22 @@
 
 from __future__ import annotations
 
-import dataclasses
 import heapq
-import math
-import operator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from ckmeans._kernels.runtime import counting_sort, runs
-from ckmeans.algorithms import two_means
-from ckmeans.algorithms.lloyd import lloyd
+from ckmeans._kernels.update.pairing import rounded
 from ckmeans.algorithms.problem import Rules
+from ckmeans.algorithms.trial_splits import COST, SIZE, TrialSplits, with_room
 from ckmeans.algorithms.two_means import Starts
 from ckmeans.arrays import Array, Floats, Indices, Labels
 from ckmeans.metrics import Space
 from ckmeans.points import Points
 
 STRATEGIES = ("best_gain", "biggest_inertia", "largest_cluster")
-# Rows that are split together should stay in the cache.
-_BATCH_VALUES, _BATCH_ROWS = 1 << 22, 1 << 18
-_WIDEST_COPIED = 32  # Narrower rows are quicker to copy once than to gather in every pass.
-
-
-@dataclass(slots=True)
-class _Node:
-    start: int  # With `size`, its place in the order of the rows.
-    size: int
-    public: Array
-    cost: float
-    weight: float
-    halves: tuple[_Node, _Node] | None = None  # A trial split, kept until it is taken.
+# Trials look ahead to this share of the splits that are left, down to this share of the best rank.
+_LOOK_AHEAD, _LEAST_RANK = 0.6, 0.25
 
 
 class Tree(NamedTuple):
@@ -61,128 +45,80 @@ def grow(
 ) -> Tree:
     """Split until there are k leaves. `tol` is relative to each split cluster's variance."""
     rules.progress.stage("bisecting", k - 1)
-    splitter = _Splitter(points, starts, rules.but(), tol, rng)
-    nodes = [splitter.root]
-    children = np.full((2 * k - 1, 2), -1, np.intp)
-
-    def rank(node: _Node) -> float:
-        if node.halves is not None and not (node.halves[0].weight and node.halves[1].weight):
-            return np.inf
-        if strategy == "largest_cluster":
-            return -node.size
-        # Until it is tried, a split's gain is bounded by the cluster's whole cost.
-        gain = node.cost
-        if node.halves and strategy == "best_gain":
-            gain -= node.halves[0].cost + node.halves[1].cost
-        return math.fmod(gain, math.ulp(gain) * 2**22) - gain  # Rounding must rank none.
-
-    queue = [(rank(nodes[0]), 0)]
-    while len(nodes) < 2 * k - 1:
-        node = nodes[number := queue[0][1]]
-        if node.halves is None:
-            left = (2 * k - 1 - len(nodes)) // 2
-            splitter.try_all(_likely(queue, nodes, left) if splitter.is_batched else [node])
-        if (ranked := rank(node)) != queue[0][0]:
-            heapq.heapreplace(queue, (ranked, number))
+    splits = TrialSplits(points, starts, rules.but(), tol, rng)
+    ranking = _Ranking(splits, strategy)
+    clusters, parents = [0], list[int]()  # The cluster of each node, and the node of each split.
+    queue = [(ranking.ranks.item(0), 0)]
+    while len(parents) < k - 1:
+        rank, node = queue[0]
+        if not ranking.halves.item(cluster := clusters[node]):
+            ranking.try_from(cluster, k - 1 - len(parents))
+        rank_of = ranking.ranks.item
+        if rank_of(cluster) != rank:
+            heapq.heapreplace(queue, (rank_of(cluster), node))
             continue
-        heapq.heappop(queue)
-        children[number] = len(nodes), len(nodes) + 1
-        for half in node.halves or ():
-            heapq.heappush(queue, (rank(half), len(nodes)))
-            nodes.append(half)
+        half, ranking.is_taken[cluster] = ranking.halves.item(cluster), True
+        heapq.heapreplace(queue, (rank_of(half), len(clusters)))
+        heapq.heappush(queue, (rank_of(half + 1), len(clusters) + 1))
+        clusters += half, half + 1
+        parents.append(node)
         rules.progress.step()
 
-    columns = ("public", "cost", "weight", "size")
-    centers, costs, weights, sizes = (np.array([getattr(n, c) for n in nodes]) for c in columns)
-    leaves, labels = leaves_of(children, k), np.empty(points.n, np.int32)
-    labels[splitter.order] = np.arange(k, dtype=np.int32).repeat(sizes[leaves])
-    n_iter, converged = splitter.n_iter, splitter.converged
+    children = np.full((2 * k - 1, 2), -1, np.intp)
+    children[parents] = np.arange(1, 2 * k - 1).reshape(-1, 2)
+    costs, weights, counts, _ = splits.table[:, clusters]
+    centers = np.array([splits.centers[cluster] for cluster in clusters], rules.dtype)
+    sizes, leaves = counts.astype(np.intp), leaves_of(children, k)
+    labels = np.empty(points.n, np.int32)
+    labels[splits.order] = np.arange(k, dtype=np.int32).repeat(sizes[leaves])
+    n_iter, converged = splits.n_iter, splits.converged
     return Tree(children, centers, costs, weights, sizes, leaves, labels, n_iter, converged)
 
 
-def _likely(queue: list[tuple[float, int]], nodes: list[_Node], left: int) -> list[_Node]:
-    """Return the untried nodes that the next of `left` splits will probably need, in order.
+class _Ranking:
+    """For each cluster of `splits`: its rank, least first, and its left half, or 0 if untried.
 
-    Trying more than the first changes no rule of the tree. It only lets many share their passes.
+    Trying clusters early changes no rule of the tree. It only lets many share their passes.
     """
-    untried, best = [], None
-    queue.sort()  # It is still a heap, and the next sort is quick.
-    for rank, number in queue[: max(left // 2, 2)]:
-        node = nodes[number]
-        if node.halves is None:
-            untried.append(node)
-        elif left > 2 and rank < (best := best or rank) / 4:
-            untried += [half for half in node.halves if half.halves is None]
-    return sorted(untried, key=operator.attrgetter("start"))
 
+    def __init__(self, splits: TrialSplits, strategy: str) -> None:
+        self.splits, self.strategy = splits, strategy
+        self.ranks, self.is_taken = self._bounds(splits.table), np.zeros(1, np.bool_)
+        self.halves, self._parents = np.zeros(1, np.intp), np.zeros(1, np.intp)
 
-class _Splitter:
-    """Makes trial splits. It keeps each node's rows together in `order`, left half first."""
+    def try_from(self, first: int, left: int) -> None:
+        """Try the first cluster, and those that the next of `left` splits will probably need."""
+        splits, start = self.splits, len(self.splits.centers)
+        is_batched = splits.is_batched and start > 1
+        clusters = splits.split(self._likely(first, left) if is_batched else np.array([first]))
+        stop = len(splits.centers)
+        self.ranks, self.is_taken = with_room(self.ranks, stop), with_room(self.is_taken, stop)
+        self.halves, self._parents = with_room(self.halves, stop), with_room(self._parents, stop)
+        self.halves[clusters] = np.arange(start, stop, 2)
+        self._parents[start:stop] = clusters.repeat(2)
+        costs, weights, _, _ = halves = splits.table[:, start:stop]
+        self.ranks[start:stop] = self._bounds(halves)
+        if self.strategy == "best_gain":
+            self.ranks[clusters] = rounded(costs[::2] + costs[1::2] - splits.table[COST, clusters])
+        self.ranks[clusters[np.minimum(weights[::2], weights[1::2]) == 0]] = np.inf
 
-    def __init__(
-        self, points: Points, starts: Starts, rules: Rules, tol: float, rng: np.random.Generator
-    ) -> None:
-        self.points, self.starts, self.rules, self.tol, self.rng = points, starts, rules, tol, rng
-        self.is_batched = two_means.is_batched(points, starts, rules)
-        self.n_iter, self.converged, self.uniform = 1, True, rng.random()
-        space, center = rules.space, points.read([points.heaviest()])
-        if space.has_means:
-            public, center = rules.publish(space.project(points.stats().mean[None].copy(), center))
-        else:
-            public, center = lloyd(rules.assigner(points, 1), center, rules)[:2]
-        self.order, self.gaps = np.arange(points.n), space.gaps(points, center)
-        cost = points.weigh(space.to_costs(points, self.gaps.copy())).sum()
-        self.root = _Node(0, points.n, public[0], float(cost), points.total_weight())
+    def _bounds(self, table: Floats) -> Floats:
+        """Until it is tried, a split's gain is bounded by the cluster's whole cost."""
+        return -table[SIZE] if self.strategy == "largest_cluster" else rounded(-table[COST])
 
-    def try_all(self, nodes: list[_Node]) -> None:
-        batch, size = list[_Node](), 0
-        most = min(_BATCH_VALUES // self.points.d, _BATCH_ROWS)
-        for node in nodes:
-            if node.cost > 0 and node.size > 1:
-                if batch and size + node.size > most:
-                    self._try(batch)
-                    batch, size = [], 0
-                batch.append(node)
-                size += node.size
-            else:  # Equal rows: on the tie between equal centres they all go left.
-                empty = _Node(node.start + node.size, 0, node.public, 0, 0)
-                node.halves = dataclasses.replace(node), empty
-        if batch:
-            self._try(batch)
-
-    def _try(self, nodes: list[_Node]) -> None:
-        points, space = self.points, self.rules.space
-        starts = np.array([node.start for node in nodes], np.intp)
-        sizes = np.array([node.size for node in nodes], np.intp)
-        edges = np.concatenate([[0], sizes.cumsum()])
-        spans = runs.Runs(self.order, self.gaps, starts, edges)
-        rows, gaps = spans.join(points.pool)
-        part = points if nodes[0] is self.root else points.take(rows)
-        if (
-            self.is_batched
-            and part.d <= _WIDEST_COPIED
-            and part.index is not None
-            and part.n * part.d <= min(_BATCH_VALUES, points.memory // 8)
-        ):
-            part = part.holding(part.read(), part.weights).changed(anchor=points.anchor)
-        centers = space.embed_centers(np.array([node.public for node in nodes]))
-        if space.has_means:
-            variances = np.array([n.cost / n.weight for n in nodes]) / (space.cost_unit * part.d)
-        else:
-            variances = np.array([part.stats().variance])
-        uniforms = (self.uniform + (starts * 2**0.5 + sizes * two_means.GOLDEN_RATIO)) % 1
-        groups = two_means.Groups(part, edges, centers, gaps, self.tol * variances, uniforms)
-        public, centers, labels, n_iter, converged = two_means.split(
-            groups, self.starts, self.rules, self.rng
-        )
-        self.n_iter, self.converged = max(self.n_iter, n_iter), self.converged and converged
-        costs, weights, counts = space.cluster_costs(part, centers, labels, gaps).tolist()
-        order = counting_sort.group(points.pool, labels, len(costs))[0]
-        spans.store(points.pool, rows, gaps, order)
-        fields = list(zip(map(int, counts), public, costs, weights, strict=True))
-        for g, node in enumerate(nodes):
-            left = _Node(node.start, *fields[2 * g])
-            node.halves = left, _Node(node.start + left.size, *fields[2 * g + 1])
+    def _likely(self, first: int, left: int) -> Indices:
+        count = len(self.splits.centers)
+        ranks, parents = self.ranks[:count], self._parents[:count]
+        is_queued, is_tried = self.is_taken[parents], self.halves[:count] > 0
+        is_open = ~self.is_taken[:count]
+        # A cluster that is not in the queue yet can come no sooner than its parent.
+        ranks = np.where(is_queued, ranks, np.maximum(ranks, ranks[parents]))
+        rivals = ranks[is_open & (is_queued | is_tried)]
+        place = min(max(int(left * _LOOK_AHEAD), 2), len(rivals)) - 1
+        least = ranks[is_open & is_tried].min(initial=0) * _LEAST_RANK if left > 2 else -np.inf
+        is_wanted = (ranks <= np.partition(rivals, place)[place]) & (is_queued | (ranks < least))
+        is_wanted[first] = True
+        return np.flatnonzero(is_wanted & ~is_tried)
 
 
 def leaves_of(children: Indices, k: int) -> Indices:

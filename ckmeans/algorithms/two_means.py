@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ckmeans._kernels.seed import draws
+from ckmeans._kernels.seed import draws, mirror
+from ckmeans._kernels.update.pairing import rounded
 from ckmeans.algorithms.lloyd import lloyd
 from ckmeans.algorithms.problem import Rules
 from ckmeans.algorithms.sampling import draw_coreset
@@ -46,7 +47,7 @@ class Groups(NamedTuple):
 class Halves(NamedTuple):
     """Group g's halves are clusters 2g and 2g + 1."""
 
-    public: Array
+    public: Array  # Their values fit the type of the rules, but the array may be wider.
     centers: Floats
     labels: Labels
     n_iter: int
@@ -71,11 +72,12 @@ def mirrored_pairs(
     Also says which groups have such a row. The others get their centre twice.
     """
     drawn = draws.draw_each(points.pool, gaps, points.weights, spans, uniforms)
-    pairs, can_split = centers.repeat(2, axis=0), drawn >= 0
-    np.copyto(pairs[1::2], points.read(drawn * can_split), where=can_split[:, None])
+    pairs = mirror.mirror(points.pool, points.source, centers, drawn)
     if space.has_means:
-        pairs[::2] = space.project(2 * centers - pairs[1::2], centers)
-    return pairs, can_split
+        space.project(pairs[::2], centers)
+    else:
+        pairs[::2] = centers
+    return pairs, drawn >= 0
 
 
 def is_batched(points: Points, starts: Starts, rules: Rules) -> bool:
@@ -85,19 +87,19 @@ def is_batched(points: Points, starts: Starts, rules: Rules) -> bool:
 
 def split(groups: Groups, starts: Starts, rules: Rules, rng: np.random.Generator) -> Halves:
     """Run 2-means on every group. A large one's starts are compared on a coreset."""
-    sizes, batched = np.diff(groups.edges), is_batched(groups.points, starts, rules)
+    sizes, batched = groups.edges[1:] - groups.edges[:-1], is_batched(groups.points, starts, rules)
+    has_large = starts.on_coreset and max(sizes.tolist()) >= _FEWEST_FOR_CORESET
+    if not has_large and (starts.n_init or 1) == 1:
+        return _converge(groups, _first_pairs(groups, starts, rules, rng), rules, batched)
     is_large = (sizes >= _FEWEST_FOR_CORESET) & starts.on_coreset
     counts = np.where(is_large, starts.n_init or _CORESET_STARTS, starts.n_init or 1)
     is_tried = is_large | (counts > 1)
-    if not is_tried.any():
-        return _converge(groups, _first_pairs(groups, starts, rules, rng), rules, batched)
     tried = np.flatnonzero(is_tried)
     counts = counts[tried]
     trials = _repeated(groups, tried, counts, is_large)
     rough = _converge(trials, _first_pairs(trials, starts, rules, rng), rules, batched)
     costs = rules.space.cluster_costs(trials.points, rough.centers, rough.labels)[0]
-    costs = costs[::2] + costs[1::2]
-    costs = (costs.view(np.int64) & -(1 << 20)).view(np.float64)  # Rounding must choose none.
+    costs = rounded(costs[::2] + costs[1::2])
     best = np.lexsort((costs, tried.repeat(counts)))[np.cumsum(counts) - counts]
     pairs = np.empty((len(sizes), 2, groups.points.d))
     if not is_tried.all():
@@ -146,10 +148,8 @@ def _first_pairs(
 ) -> Floats:
     points, edges, centers, gaps, _, uniforms = groups
     if starts.seeder is None:
-        spans = spans_of(edges)[wanted]
-        return mirrored_pairs(points, rules.space, centers[wanted], spans, gaps, uniforms[wanted])[
-            0
-        ]
+        spans, centers, uniforms = spans_of(edges)[wanted], centers[wanted], uniforms[wanted]
+        return mirrored_pairs(points, rules.space, centers, spans, gaps, uniforms)[0]
     numbers = np.arange(len(centers))[wanted].tolist()
     return np.concatenate([starts.seeder(groups.rows(g), 2, rng) for g in numbers])
 
@@ -157,10 +157,13 @@ def _first_pairs(
 def _converge(groups: Groups, pairs: Floats, rules: Rules, batched: bool) -> Halves:
     points, edges, count = groups.points, groups.edges, len(groups.centers)
     if batched:
-        shared = PairAssigner(points, rules.space, edges, groups.tolerances, rules.max_iter)
-        public, pairs, n_iter, converged = lloyd(shared, pairs, rules.but(tolerance=0.0))
-        labels, weights = shared.labels, shared.weights()
-        alone = np.flatnonzero((weights[::2] == 0) | (weights[1::2] == 0)).tolist()
+        # Means that are rounded as they are made need no copies, nor a pass, to publish them.
+        rounds = rules.dtype == np.float32 and rules.space.has_plain_means
+        shared = PairAssigner(points, rules.space, edges, groups.tolerances, rules.max_iter, rounds)
+        together = rules.but(tolerance=0.0, dtype=np.float64 if rounds else rules.dtype)
+        public, pairs, n_iter, converged = lloyd(shared, pairs, together)
+        labels, weights = shared.labels, shared.weights().tolist()
+        alone = [g for g in range(count) if not (weights[2 * g] and weights[2 * g + 1])]
     else:
         public, labels = rules.publish(pairs)[0].copy(), np.empty(points.n, np.int32)
         n_iter, converged, alone = 0, True, list(range(count))

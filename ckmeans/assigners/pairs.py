@@ -24,12 +24,13 @@ class PairAssigner(LocalAssigner):
         edges: Indices,
         tolerances: Floats | None = None,
         max_iter: int = 0,
+        float32: bool = False,
     ) -> None:
         self._resting = np.zeros(len(edges) - 1, np.int32)
         self._tolerances, self._updates_left, self._any_rests = tolerances, max_iter, False
         super().__init__(points, space, 2 * len(self._resting))
         self.kernel = pair_split.PairSplit(
-            points.source, edges, self._resting, points.anchor, space.spherical
+            points.source, edges, self._resting, points.anchor, space.spherical, float32
         )
         self.labels = self.kernel.labels
 
@@ -47,9 +48,8 @@ class PairAssigner(LocalAssigner):
         shifts = self.kernel.shifts
         if self._tolerances is None:
             return self.kernel.means(), 0, shifts.sum()
-        self._resting[:] = is_resting = shifts <= self._tolerances
+        n_resting = self.kernel.freeze(self._tolerances)
         self._updates_left -= 1
-        n_resting = np.count_nonzero(is_resting)
         is_moving = n_resting < len(shifts)
         self._any_rests = bool(n_resting and is_moving and self._updates_left)
         if n_resting and not self._any_rests:

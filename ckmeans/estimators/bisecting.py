@@ -162,10 +162,11 @@ class BisectingKMeans(CenterModel):
         """Return for each node the sum of a count over the leaves below it."""
         counts = np.zeros(len(self.children_), np.intp)
         counts[self.leaf_nodes_] = of_leaves
-        for node in np.flatnonzero(self.children_[:, 0] > 0)[::-1].tolist():
-            left, right = self.children_[node]
-            counts[node] = counts[left] + counts[right]
-        return counts
+        sums = counts.tolist()
+        for node, (left, right) in reversed(list(enumerate(self.children_.tolist()))):
+            if left > 0:
+                sums[node] = sums[left] + sums[right]
+        return np.array(sums, np.intp)
 
     def _stored_centers(self) -> list[Any]:
         return [self.cluster_centers_, *([] if self.refined_ else [self.node_centers_])]

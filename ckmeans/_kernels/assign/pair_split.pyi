@@ -12,7 +12,14 @@ class PairSplit(Job):
     compared: int
     failed: bool
     def __init__(
-        self, source: Source, edges: Indices, frozen: Labels, anchor: Floats | None, unit: bool
+        self,
+        source: Source,
+        edges: Indices,
+        frozen: Labels,
+        anchor: Floats | None,
+        unit: bool,
+        float32: bool,
     ) -> None: ...
     def run(self, pool: ThreadPool, centers: Floats) -> int: ...
+    def freeze(self, tolerances: Floats) -> int: ...
     def means(self) -> Floats: ...

@@ -58,8 +58,8 @@ cdef class PairSplit(Job):
 
     cdef Rows rows
     cdef const double* anchor
-    cdef bint unit, fresh
-    cdef const int32_t* frozen
+    cdef bint unit, float32, fresh
+    cdef int32_t* frozen
     cdef Group* groups
     cdef Segment* segments
     cdef Py_ssize_t n_groups, n_segments
@@ -76,15 +76,18 @@ cdef class PairSplit(Job):
     cdef readonly Py_ssize_t compared
     cdef readonly bint failed
 
-    def __init__(self, Source source not None, edges, frozen, anchor, bint unit):
-        """A group keeps its labels for as long as the caller sets its entry of `frozen`."""
+    def __init__(self, Source source not None, edges, frozen, anchor, bint unit, bint float32):
+        """A group keeps its labels for as long as its entry of `frozen` is set.
+
+        Means are scaled to length 1 if `unit`, and rounded to `float32` if that is set.
+        """
         cdef Py_ssize_t count = len(edges) - 1, n = source.rows.n, d = source.rows.d
         cdef const Py_ssize_t* edge = sizes(edges, count + 1)
         if edge[0] != 0 or edge[count] != n:
             raise ValueError("the edges must span the rows")
         self.memory += [source, frozen, anchor]
         self.rows, self.n_groups, self.unit, self.fresh = source.rows, count, unit, True
-        self.frozen, self.anchor = ints(frozen, count), doubles(anchor, d)
+        self.frozen, self.anchor, self.float32 = ints(frozen, count), doubles(anchor, d), float32
         self.labels = np.empty(n, np.int32)
         self.weights, self.shifts = np.zeros(2 * count), np.zeros(count)
         self.label = ints(self.labels, n)
@@ -151,6 +154,15 @@ cdef class PairSplit(Job):
             self.compared += self.segments[s].compared
             self.failed |= self.segments[s].failed
         return moved
+
+    def freeze(self, tolerances):
+        """Freeze just the groups whose squared shift is within their tolerance; count them."""
+        cdef const double* tolerance = doubles(tolerances, self.n_groups)
+        cdef Py_ssize_t g, count = 0
+        for g in range(self.n_groups):
+            self.frozen[g] = self.shift[g] <= tolerance[g]
+            count += self.frozen[g]
+        return count
 
     def means(self):
         """Return the last pass's means, in an array that the next pass but one overwrites."""
@@ -272,6 +284,7 @@ cdef class PairSplit(Job):
         cdef const Segment* segments = self.segments + group.first
         cdef Py_ssize_t s, j, c, d = self.rows.d, width = sum_width(d)
         cdef const double* sums = segments.sums
+        cdef double* mean
         for s in range(group.count):
             if segments[s].moved or not self.are_own:
                 group.outdated = 3
@@ -284,7 +297,10 @@ cdef class PairSplit(Job):
                 for j in range(2 * width):
                     buffer[j] += segments[s].sums[j]
         for c in range(2 * g, 2 * g + 2):
-            write_mean(sums, d, self.anchor, self.unit, self.centers + c * d, self.out + c * d)
-            self.shift[g] += distance(self.out + c * d, self.centers + c * d, d)
+            mean = self.out + c * d
+            write_mean(sums, d, self.anchor, self.unit, self.centers + c * d, mean)
+            for j in range(d if self.float32 else 0):
+                mean[j] = <float>mean[j]
+            self.shift[g] += distance(mean, self.centers + c * d, d)
             self.weight[c] = sums[d + WEIGHT]
             sums += width
