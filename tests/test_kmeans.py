@@ -7,7 +7,7 @@ import pytest
 import reference
 from numpy.testing import assert_allclose, assert_array_equal
 
-from ckmeans import ConvergenceWarning, KMeans
+from ckmeans import ConvergenceWarning, KMeans, kmeans_plusplus
 from ckmeans.assigners import ALGORITHMS
 
 quiet = pytest.mark.filterwarnings("ignore::ckmeans.ConvergenceWarning")
@@ -130,3 +130,12 @@ def test_thorough_refinement_reaches_published_records(data_dir):
         X = np.loadtxt(data_dir / "mssc" / f"{record['dataset']}.txt")
         model = KMeans(int(record["k"]), refine="thorough", random_state=0).fit(X)
         assert model.inertia_ == pytest.approx(float(record["best_sse"]), rel=1e-5)
+
+
+def test_no_seed_draws_from_the_global_state():
+    X, found = np.random.default_rng(0).normal(size=(200, 3)), []
+    for seed in (1, None, 1):
+        if seed:
+            np.random.seed(seed)  # noqa: NPY002
+        found.append(kmeans_plusplus(X, 9)[1].tolist())
+    assert found[0] == found[2] != found[1]

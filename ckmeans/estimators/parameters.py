@@ -83,7 +83,7 @@ def starts(n_init: Any, init: Any, several: int) -> int:
 def generator(random_state: Any) -> np.random.Generator:
     """Return a generator. None draws from NumPy's global state, as it does in scikit-learn."""
     if random_state is None or random_state is np.random:
-        random_state = np.random.mtrand._rand
+        return np.random.Generator(np.random.mtrand.get_bit_generator())
     if isinstance(random_state, np.random.Generator):
         return random_state
     if isinstance(random_state, np.random.RandomState):

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ckmeans._kernels.runtime import heap
 from ckmeans.algorithms.problem import Rules, Solution
 from ckmeans.algorithms.seeding import Seeder
 from ckmeans.arrays import Array, Floats
@@ -17,14 +18,12 @@ from ckmeans.metrics import space_for
 from ckmeans.points import Points, is_dask, to_points
 from ckmeans.points.measured import Measured
 from ckmeans.points.repeats import Merged, merge_repeats
-from ckmeans.points.used_columns import narrowed, on_used_columns, widened
+from ckmeans.points.used_columns import FIT_PASSES, narrowed, on_used_columns, widened
 from ckmeans.progress import progress_for
 from ckmeans.threads import Pool, default_threads
 
 _SCRATCH_PER_CENTER = 200  # Bytes of one thread, in the kernels that take most.
 _FREE_SCRATCH = 32 << 20
-
-_PASSES = 256  # About how often a fit goes over the columns of a centre, all centres together.
 
 
 @dataclass
@@ -153,6 +152,7 @@ def prepare(
         seeder = parameters.seeder(
             init, rows, space, model.random_state, rules.progress, rules.fixed
         )
+        heap.expect(min(int(rows.n * (64 + 4 * rows.width)) + 64 * k * rows.d, rows.memory))
         merged = merge_repeats(rows, k) if merge else None
         try:
             points = space.embed(merged.points if merged else rows)
@@ -170,7 +170,9 @@ def prepare(
 def _narrow(given: Points, init: Any, rules: Rules, fitted: list[Any]) -> tuple[Points, Any]:
     """Return the rows and `init` on the used columns, and put the fixed centres on them too."""
     fixed, starts = rules.fixed, [] if isinstance(init, str) else [init]
-    rows = on_used_columns(given, _PASSES, [*fitted, *starts, *([fixed.public] if fixed else [])])
+    rows = on_used_columns(
+        given, FIT_PASSES, [*fitted, *starts, *([fixed.public] if fixed else [])]
+    )
     if fixed and rows is not given:
         public = narrowed(fixed.public, rows, "fixed_centers")
         rules.fixed = fixed._replace(centers=rules.space.embed_centers(public), public=public)
