@@ -2,6 +2,7 @@
 
 import _thread
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -130,7 +131,15 @@ def test_sleeping_threads_are_woken_and_closed(many_cpus):
     assert_array_equal(kernel.labels, expected)
 
 
-def test_ctrl_c_stops_a_pass_part_way(many_cpus):
+@pytest.fixture
+def ctrl_c():
+    """A shell's background jobs start with the signal ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c_stops_a_pass_part_way(many_cpus, ctrl_c):
     kernel, centers = direct_pass(100_000, 32, 3000)
 
     def interrupt():
