@@ -29,6 +29,7 @@ from ..runtime.simd cimport (
     f_where_above,
     first_lanes,
     keep_words,
+    prefetch,
     round_up,
     vf,
 )
@@ -39,6 +40,10 @@ from .rounding cimport MAX_LENGTH, ROUND_DOWN
 cdef extern from *:
     const float GAP_FACTOR "0.99f"  # For a screen's errors that grow with the distance.
     const float BOUND_ROUND_DOWN "0.9999995f"  # Outweighs the roundings of one update.
+
+
+cdef enum:
+    BOUNDS_AHEAD = 2048  # Floats. The later tiles' bounds are fetched meanwhile.
 
 
 cdef inline Py_ssize_t bounds_width(Py_ssize_t k) noexcept nogil:
@@ -55,6 +60,7 @@ cdef inline Py_ssize_t list_candidates(
     cdef unsigned lanes
     for v in range(vectors):
         at = v * LANES
+        prefetch(bounds + at + BOUNDS_AHEAD)
         own = f_min(f_max(f_load(bounds + at), f_sub(zero, f_load(steps + at))), own)
     own = f_splat(-f_least(own))  # The longest step of any owner.
     for v in range(vectors):
