@@ -214,15 +214,21 @@ def test_weighted_medians_are_those_of_repeated_rows(isa, pool, d, kind):
 
 
 @pytest.mark.parametrize("d", [1, 3, 5])
-def test_distinct_rows_in_order_of_appearance(isa, pool, d):
+@pytest.mark.parametrize(
+    ("dtype", "order"), zip(["u1", "f4", "f8", "g", "i2"], "CCCCF", strict=True)
+)
+def test_distinct_rows_in_order_of_appearance(isa, pool, d, dtype, order):
     rng = np.random.default_rng(d)
-    X = rng.normal(size=(9000, d))[rng.integers(9000, size=60_000)]
-    table = deduplicate.DistinctRows(pool, points_of(X).source, 9000)
-    _, firsts, counts = np.unique(X[:, 0], return_index=True, return_counts=True)
-    assert_array_equal(table.values, X[np.sort(firsts)])
+    kinds = rng.integers(256, size=(9000, d))
+    kinds[::2, :-1] = kinds[0, :-1]  # Some rows differ only at one end.
+    kinds[1::4, 1:] = kinds[1, 1:]
+    X = kinds[rng.integers(9000, size=60_000)].astype(dtype, order=order)
+    _, firsts, counts = np.unique(X.astype("u1"), axis=0, return_index=True, return_counts=True)
+    table = deduplicate.DistinctRows(pool, points_of(X).source, len(firsts))
+    assert_array_equal(table.first_rows, np.sort(firsts))
     assert_array_equal(table.counts, counts[firsts.argsort()])
-    assert_array_equal(table.values[table.spread(pool, np.arange(len(firsts), dtype=np.int32))], X)
-    assert deduplicate.DistinctRows(pool, points_of(X).source, len(firsts) - 1).values is None
+    assert_array_equal(X[table.spread(pool, table.first_rows.astype(np.int32))], X)
+    assert deduplicate.DistinctRows(pool, points_of(X).source, len(firsts) - 1).first_rows is None
 
 
 def test_unit_vectors_from_degrees(isa, pool):

@@ -45,7 +45,7 @@ class PreparedFit:
             counted = self.points.changed(weights=source.weights)
             costs, weights, sizes = space.cluster_costs(counted, run.centers, labels)
         if self.merged:
-            labels, sizes = self.merged.spread(labels), self.merged.sizes(labels, len(costs))
+            labels, sizes = self.merged.spread(labels), self.merged.sizes(labels, weights)
         run = run._replace(public=self.widen(run.public), costs=costs, weights=weights, sizes=sizes)
         return Solution(run.in_units(self.given.weight_unit), labels)
 

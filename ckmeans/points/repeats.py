@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ckmeans._kernels.rows.deduplicate import DistinctRows
-from ckmeans.arrays import Array, Labels
+from ckmeans.arrays import Array, Floats, Labels
 from ckmeans.points.rows import Points
 
 _FEWEST_ROWS = 30_000
@@ -23,8 +23,11 @@ class Merged(NamedTuple):
         """Return the labels of the original rows."""
         return self.table.spread(self.points.pool, labels)
 
-    def sizes(self, labels: Labels, k: int) -> Array:
-        return np.bincount(labels, self.table.counts, k)
+    def sizes(self, labels: Labels, weights: Floats) -> Array:
+        """Return how many of the original rows are in the clusters that have these weights."""
+        if self.points.weights is self.table.counts:
+            return weights
+        return np.bincount(labels, self.table.counts, len(weights))
 
 
 def merge_repeats(points: Points, fewest: int) -> Merged | None:
@@ -37,11 +40,12 @@ def merge_repeats(points: Points, fewest: int) -> Merged | None:
     once, twice = np.count_nonzero(counts == 1), np.count_nonzero(counts == 2)
     if len(counts) + once * once / (2 * twice + 1) > points.n / 4:  # Chao's estimate.
         return None
-    table = DistinctRows(points.pool, points.source, points.n // 3)
-    if table.values is None or len(table.values) < fewest:
+    # That estimate is often low. Up to half the rows still pay, if their copy is small.
+    table = DistinctRows(points.pool, points.source, points.n // (2 if points.d <= 4 else 3))
+    if table.first_rows is None or len(table.first_rows) < fewest:
         return None
     weights = table.counts
     if points.weights is not None:
         numbers = table.spread(points.pool, np.arange(len(weights), dtype=np.int32))
         weights = np.bincount(numbers, points.weights).astype(np.float64, copy=False)
-    return Merged(points.holding(table.values, weights), table)
+    return Merged(points.holding(points.read(table.first_rows), weights), table)

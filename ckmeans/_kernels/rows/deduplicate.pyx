@@ -1,184 +1,235 @@
-"""Find repeated rows by hashing, and spread labels back over them."""
+"""Find repeated rows by hashing, and spread labels back over them.
+
+Each thread hashes one stretch of the rows into a table of its own. Each table's keys are then looked
+for in the earlier tables, and those not found are numbered in order.
+"""
 
 import numpy as np
 
 cimport numpy as cnp
-from libc.stdint cimport int32_t, uint64_t
-from libc.stdlib cimport calloc, free
-from libc.string cimport memcpy
+from libc.stdint cimport int32_t, uint8_t, uint64_t
+from libc.stdlib cimport free
+from libc.string cimport memcpy, memset
 
-from ..runtime.buffers cimport allocate, doubles, ints, take_scratch
-from ..runtime.simd cimport prefetch
+from ..runtime.buffers cimport allocate, doubles, ints, sizes, take_scratch
 from ..runtime.thread_pool cimport Block, Job, ThreadPool
-from .access cimport batch_rows, read_rows
+from .access cimport address, is_run, prefetch_bytes, read_rows
+from .hash_table cimport (
+    BATCH_KEYS,
+    HashTable,
+    Tally,
+    enter,
+    grow,
+    key_of,
+    probe,
+    slot_of,
+    tally_of,
+)
 from .rows cimport Rows
 from .source cimport Source
 
 cnp.import_array()
 
 
-cdef struct HashTable:
-    int32_t* slots  # 1 + the number of a distinct row, or 0.
-    int shift  # 64 - log2(slots)
-    Py_ssize_t count
-    Py_ssize_t limit
-    uint64_t* entries  # For each distinct row: its d values' bits, then how often it occurs.
-    bint full
+cdef enum:
+    MOST_STRETCHES = 8  # More would find the same rows again and again.
+    PARTS = 8  # Of a table, when it is compared with the earlier ones.
 
 
-cdef inline uint64_t hash_of(const uint64_t* x, Py_ssize_t d) noexcept nogil:
-    cdef uint64_t value = 0, factor = 1
+cdef struct Stretch:
+    HashTable table
+    Py_ssize_t before  # The entries of the earlier tables.
+
+
+cdef inline void make_key(const char* row, Py_ssize_t size, uint64_t* key) noexcept nogil:
+    """Cut a row's bytes into words. The last may overlap the one before."""
     cdef Py_ssize_t j
-    for j in range(d):
-        factor *= 0x9e3779b97f4a7c15u
-        value += (x[j] ^ (x[j] >> 32)) * factor
-    return (value ^ (value >> 29)) * 0xbf58476d1ce4e5b9u
+    cdef uint64_t short_key = 0
+    for j in range((size + 7) // 8 if size >= 8 else 0):
+        memcpy(key + j, row + min(8 * j, size - 8), 8)
+    if size < 8:
+        for j in range(size):
+            short_key |= <uint64_t><uint8_t>row[j] << 8 * j
+        key[0] = short_key
 
 
-cdef bint grow(HashTable* table, Py_ssize_t d) noexcept nogil:
-    cdef Py_ssize_t i
-    cdef uint64_t slot
-    free(table.slots)
-    table.shift -= 2
-    table.slots = <int32_t*>calloc(<size_t>1 << (64 - table.shift), sizeof(int32_t))
-    for i in range(table.count if table.slots else 0):
-        slot = hash_of(table.entries + i * (d + 1), d) >> table.shift
-        while table.slots[slot]:
-            slot = (slot + 1) & (~<uint64_t>0 >> table.shift)
-        table.slots[slot] = <int32_t>(i + 1)
-    return table.slots != NULL
+cdef class Hashing(Job):
+    cdef Rows rows
+    cdef bint in_place  # The stored bytes are the key. Otherwise the row's float64 values are.
+    cdef Py_ssize_t size  # Of a row, in bytes.
+    cdef Stretch* stretches
+    cdef int32_t* numbers
+
+    cdef void work(self, Block block, char* scratch) noexcept nogil:
+        if self.size == 3:  # The usual pixels.
+            self.hash_rows(block, 3, scratch)
+        elif self.size == 12:
+            self.hash_rows(block, 12, scratch)
+        elif self.size == 24:
+            self.hash_rows(block, 24, scratch)
+        else:
+            self.hash_rows(block, self.size, scratch)
+
+    cdef inline void hash_rows(self, Block block, Py_ssize_t size, char* scratch) noexcept nogil:
+        cdef Py_ssize_t i, count, start = block.start, words = (size + 7) // 8
+        cdef uint64_t* keys = <uint64_t*>take_scratch(&scratch, 8 * BATCH_KEYS * words)
+        cdef HashTable table = self.stretches[block.index].table
+        cdef int32_t[BATCH_KEYS] missed
+        cdef int32_t* numbers
+        cdef const char* rows
+        table.shift = 52
+        grow(&table, words)
+        memset(table.entries, 0, 8 * (words + 1))
+        while start < block.stop and not table.full:
+            count, numbers = min(<Py_ssize_t>BATCH_KEYS, block.stop - start), self.numbers + start
+            if self.in_place:
+                rows = address(&self.rows, start)
+            else:
+                rows = <const char*>read_rows(&self.rows, start, count, <double*>scratch)
+            prefetch_bytes(rows + count * size, count * size)
+            for i in range(count):
+                make_key(rows + i * size, size, keys + i * words)
+            for i in range(probe(&table, keys, words, count, words, numbers, missed)):
+                if not table.full:
+                    numbers[missed[i]] = enter(
+                        &table, keys + missed[i] * words, words, start + missed[i]
+                    )
+            for i in range(count):
+                tally_of(&table, numbers[i], words).count += 1
+            start += count
+        self.stretches[block.index].table = table
 
 
-cdef inline int32_t enter(
-    HashTable* table, const uint64_t* x, uint64_t hashed, Py_ssize_t d, uint64_t times
-) noexcept nogil:
-    """Count a row and return its number. Sets `full` when the table can take no more."""
-    cdef uint64_t differs, slot = hashed >> table.shift
-    cdef uint64_t* entry
-    cdef Py_ssize_t j
-    while table.slots[slot]:
-        entry = table.entries + (table.slots[slot] - 1) * (d + 1)
-        differs = 0
-        for j in range(d):
-            differs |= entry[j] ^ x[j]
-        if not differs:
-            entry[d] += times
-            return table.slots[slot] - 1
-        slot = (slot + 1) & (~<uint64_t>0 >> table.shift)
-    if table.count == table.limit:
-        table.full = True
-        return 0
-    entry = table.entries + table.count * (d + 1)
-    for j in range(d):
-        entry[j] = x[j]
-    entry[d] = times
-    table.count += 1
-    table.slots[slot] = <int32_t>table.count
-    if <uint64_t>table.count > ~<uint64_t>0 >> (table.shift + 2):
-        table.full = not grow(table, d)
-    return <int32_t>(table.count - 1)
+cdef class Matching(Job):
+    """Find for each entry of every table the first that has its key. They count as one list."""
+
+    cdef const Stretch* stretches
+    cdef Py_ssize_t words
+    cdef int32_t* firsts
+
+    cdef void work(self, Block block, char* scratch) noexcept nogil:
+        if self.words == 2:
+            self.match(block.index, 2)
+        elif self.words == 3:
+            self.match(block.index, 3)
+        else:
+            self.match(block.index, self.words)
+
+    cdef inline void match(self, Py_ssize_t block, Py_ssize_t words) noexcept nogil:
+        cdef const Stretch* own = self.stretches + 1 + block // PARTS
+        cdef const Stretch* other
+        cdef Py_ssize_t i, count, start = own.table.count * (block % PARTS) // PARTS
+        cdef Py_ssize_t stop = own.table.count * (block % PARTS + 1) // PARTS
+        cdef int32_t[BATCH_KEYS] numbers, missed
+        cdef const uint64_t* keys
+        cdef int32_t* firsts
+        while start < stop:
+            count, other = min(<Py_ssize_t>BATCH_KEYS, stop - start), own
+            keys, firsts = key_of(&own.table, start + 1, words), self.firsts + own.before + start
+            for i in range(count):
+                firsts[i] = <int32_t>(own.before + start + i)
+            while other != self.stretches:
+                other -= 1
+                for i in range(probe(&other.table, keys, words + 1, count, words, numbers, missed)):
+                    numbers[missed[i]] = slot_of(
+                        &other.table, keys + missed[i] * (words + 1), words
+                    )[0]
+                for i in range(count):
+                    firsts[i] = <int32_t>other.before + numbers[i] - 1 if numbers[i] else firsts[i]
+            start += count
 
 
 cdef class DistinctRows(Job):
-    """The distinct rows in order of first appearance, unless there are more than `limit`.
+    """Where each distinct row first appears, in order, and how often.
 
-    Each thread hashes one stretch, and the stretches are then entered in order into the first.
+    Both are None if there are more than `limit`.
     """
 
-    cdef Rows rows
-    cdef HashTable* tables
-    cdef int32_t* numbers  # Of each row within its stretch.
-    cdef int32_t** renumbering
+    cdef Stretch* stretches
+    cdef int32_t* numbers  # Of each row in its stretch's table.
+    cdef int32_t* renumbering  # For the entries of all tables.
     cdef const int32_t* given
     cdef int32_t* spread_to
-    cdef readonly object values
-    cdef readonly object counts
+    cdef readonly object first_rows, counts
 
     def __init__(self, ThreadPool pool not None, Source source not None, Py_ssize_t limit):
-        self.rows = source.rows
-        cdef Py_ssize_t i, block, d = self.rows.d
-        cdef list temporary = []
-        cdef HashTable* first
-        cdef uint64_t* entry
-        self.cut(self.rows.n, 10 + 2 * d, min(pool.size, 8), 64)
-        self.scratch_size = batch_rows(&self.rows) * (2 * d + 1) * sizeof(double)
-        self.numbers = <int32_t*>allocate(self.memory, self.rows.n * sizeof(int32_t))
-        self.renumbering = <int32_t**>allocate(self.memory, self.blocks * sizeof(void*), True)
-        first = self.tables = <HashTable*>allocate(
-            self.memory, self.blocks * sizeof(HashTable), True
+        cdef Hashing job = Hashing()
+        cdef const Rows* rows = &source.rows
+        cdef Py_ssize_t block, words
+        cdef HashTable* table
+        cdef Py_ssize_t most = min(pool.size, <Py_ssize_t>MOST_STRETCHES)
+        job.rows, job.in_place = rows[0], is_run(rows) and rows.itemsize <= 8 and not rows.factors
+        job.size = rows.d * (rows.itemsize if job.in_place else 8)
+        job.cut(rows.n, 10 + 2 * rows.d, most, 64)
+        self.cut(rows.n, 10 + 2 * rows.d, most, 64)
+        job.scratch_size, words = 16 * BATCH_KEYS * rows.d, (job.size + 7) // 8
+        job.numbers = self.numbers = <int32_t*>allocate(self.memory, 4 * rows.n)
+        job.stretches = self.stretches = <Stretch*>allocate(
+            self.memory, (job.blocks + 1) * sizeof(Stretch), True
         )
-        for block in range(self.blocks):
-            self.tables[block].limit = min(limit, self.block_rows) if block else limit
-            self.tables[block].entries = <uint64_t*>allocate(
-                temporary, self.tables[block].limit * (d + 1) * sizeof(uint64_t)
-            )
+        for block in range(job.blocks):
+            table = &self.stretches[block].table
+            table.limit = min(limit, job.block_rows)
+            table.entries = <uint64_t*>allocate(job.memory, 8 * (table.limit + 1) * (words + 1))
         try:
-            pool.run(self)
-            for block in range(1, self.blocks):
-                first.full |= self.tables[block].full
-                self.renumbering[block] = <int32_t*>allocate(
-                    self.memory, self.tables[block].count * sizeof(int32_t)
-                )
-                for i in range(self.tables[block].count):
-                    if first.full:
-                        break
-                    entry = self.tables[block].entries + i * (d + 1)
-                    self.renumbering[block][i] = enter(first, entry, hash_of(entry, d), d, entry[d])
+            pool.run(job)
+            for block in range(job.blocks):
+                table = &self.stretches[block].table
+                if table.full:
+                    return
+                self.stretches[block + 1].before = self.stretches[block].before + table.count
+            self.match(pool, words)
         finally:
-            for block in range(self.blocks):
-                free(self.tables[block].slots)
-        if first.full:
-            return
-        self.values, self.counts = np.empty((first.count, d)), np.empty(first.count)
-        cdef double* values = doubles(self.values, 0)
-        cdef double* counts = doubles(self.counts, 0)
-        for i in range(first.count):
-            memcpy(values + i * d, first.entries + i * (d + 1), d * sizeof(double))
-            counts[i] = first.entries[i * (d + 1) + d]
+            for block in range(job.blocks):
+                free(self.stretches[block].table.slots)
+        self.number(words, limit)
+
+    cdef int match(self, ThreadPool pool, Py_ssize_t words) except -1:
+        cdef Matching job = Matching()
+        cdef Py_ssize_t at, entries = self.stretches[self.blocks].before
+        job.firsts = self.renumbering = <int32_t*>allocate(self.memory, 4 * entries)
+        for at in range(self.stretches[1].before):
+            job.firsts[at] = <int32_t>at
+        job.stretches, job.words, job.blocks = self.stretches, words, (self.blocks - 1) * PARTS
+        job.cycles = 15.0 * self.blocks * (entries - self.stretches[1].before)
+        return pool.run(job)
+
+    cdef int number(self, Py_ssize_t words, Py_ssize_t limit) except -1:
+        """Turn each entry's first like entry into the number of a distinct row."""
+        cdef Py_ssize_t block, at, entries = self.stretches[self.blocks].before
+        cdef int32_t* renumbering = self.renumbering
+        cdef int32_t count = 0
+        cdef Stretch stretch
+        cdef Tally tally
+        cdef bint is_new
+        first_rows, counts = np.empty(entries, np.intp), np.zeros(entries)
+        cdef Py_ssize_t* first_row = sizes(first_rows, entries)
+        cdef double* total = doubles(counts, entries)
+        for block in range(self.blocks):
+            stretch = self.stretches[block]
+            for at in range(stretch.before, stretch.before + stretch.table.count):
+                tally = tally_of(&stretch.table, at - stretch.before + 1, words)[0]
+                is_new, first_row[count] = renumbering[at] == at, tally.first_row
+                renumbering[at] = count if is_new else renumbering[renumbering[at]]
+                total[renumbering[at]] += tally.count
+                count += is_new
+        if count <= limit:
+            self.first_rows, self.counts = first_rows[:count], counts[:count]
+        return 0
 
     def spread(self, ThreadPool pool not None, labels):
         """Return for every row the label of its distinct row."""
-        result = np.empty(self.rows.n, np.int32)
-        self.given, self.spread_to = ints(labels, len(self.values)), ints(result, 0)
-        self.scratch_size = len(self.values) * sizeof(int32_t)
+        result = np.empty(self.all_rows, np.int32)
+        self.given, self.spread_to = ints(labels, len(self.counts)), ints(result, 0)
+        self.scratch_size = 4 * (len(self.counts) + 1)
         pool.run(self)
         return result
 
     cdef void work(self, Block block, char* scratch) noexcept nogil:
+        cdef Stretch stretch = self.stretches[block.index]
+        cdef int32_t* labels = <int32_t*>scratch
         cdef Py_ssize_t i
-        cdef const int32_t* labels = self.given
-        if self.spread_to:
-            if block.index:
-                for i in range(self.tables[block.index].count):
-                    (<int32_t*>scratch)[i] = self.given[self.renumbering[block.index][i]]
-                labels = <int32_t*>scratch
-            for i in range(block.start, block.stop):
-                self.spread_to[i] = labels[self.numbers[i]]
-        elif self.rows.d == 3:
-            self.hash_rows(block.index, block.start, block.stop, 3, scratch)
-        else:
-            self.hash_rows(block.index, block.start, block.stop, self.rows.d, scratch)
-
-    cdef inline void hash_rows(
-        self, Py_ssize_t block, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t d, char* scratch
-    ) noexcept nogil:
-        cdef Py_ssize_t i, count, batch = batch_rows(&self.rows)
-        cdef double* buffer = <double*>take_scratch(&scratch, batch * d * sizeof(double))
-        cdef uint64_t* bits = <uint64_t*>take_scratch(&scratch, batch * d * sizeof(double))
-        cdef uint64_t* hashes = <uint64_t*>scratch
-        cdef HashTable table = self.tables[block]
-        table.shift = 52
-        table.full = not grow(&table, d)
-        while start < stop and not table.full:
-            count = min(batch, stop - start)
-            memcpy(bits, read_rows(&self.rows, start, count, buffer), count * d * sizeof(double))
-            for i in range(count):
-                hashes[i] = hash_of(bits + i * d, d)
-            for i in range(count):
-                prefetch(table.entries + (table.slots[hashes[i] >> table.shift] - 1) * (d + 1))
-            for i in range(count):
-                self.numbers[start + i] = enter(&table, bits + i * d, hashes[i], d, 1)
-                if table.full:
-                    break
-            start += count
-        self.tables[block] = table
+        for i in range(stretch.table.count):
+            labels[i + 1] = self.given[self.renumbering[stretch.before + i]]
+        for i in range(block.start, block.stop):
+            self.spread_to[i] = labels[self.numbers[i]]
