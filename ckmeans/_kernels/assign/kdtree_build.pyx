@@ -13,7 +13,20 @@ from ..rows.access cimport copy_row, prefetch_row, read_rows
 from ..rows.rows cimport Rows
 from ..rows.source cimport Source
 from ..runtime.buffers cimport allocate, ints, sizes, take_scratch
-from ..runtime.simd cimport LANES, f_least, f_load, f_min, f_splat, f_store, f_sub, vf
+from ..runtime.simd cimport (
+    LANES,
+    f_least,
+    f_load,
+    f_min,
+    f_splat,
+    f_store,
+    f_sub,
+    i_splat,
+    i_store,
+    i_where_above,
+    vf,
+    vi,
+)
 from ..runtime.thread_pool cimport Block, Job, ThreadPool
 from ..screen.float_tiles cimport LENGTH_MARGIN, TILE, pack_tile, relative_margin
 from ..screen.rounding cimport UNDERFLOW_MARGIN
@@ -28,12 +41,34 @@ cdef extern from *:
 
 cdef enum:
     BOX_MARGINS = 4  # The float32 screen's margins, for any row in a box (docs/error-bounds.md).
+    TOP_LEVELS = 5  # Those that a tile's rows descend together.
     SAMPLE_PER_LEAF = 4
     SPLIT_ROWS = 32  # Sample rows that choose one node's split.
 
 cdef struct Split:
     int32_t offset  # Of the column within a tile.
     float threshold
+
+
+cdef inline vi choose(Split split, const float* lanes, vi left, vi right) noexcept nogil:
+    return i_where_above(f_load(lanes + split.offset), f_splat(split.threshold), right, left)
+
+
+cdef inline void descend_together(
+    const Split* splits, int levels, const float* tile, int32_t* reached
+) noexcept nogil:
+    """Find each row's node so many levels down. Near the root, trying every split is quickest."""
+    cdef vi[1 << TOP_LEVELS] below  # For each node, where the rows would go from there.
+    cdef int32_t node, last_level = 1 << levels >> 1
+    cdef int v
+    for v in range(2):
+        below[1] = i_splat(1)
+        for node in range(last_level, 2 * last_level):
+            below[node] = choose(splits[node], tile, i_splat(2 * node), i_splat(2 * node + 1))
+        for node in range(last_level - 1, 0, -1):
+            below[node] = choose(splits[node], tile, below[2 * node], below[2 * node + 1])
+        i_store(reached + v * LANES, below[1])
+        tile += LANES
 
 
 cdef class KdTree(Job):
@@ -147,14 +182,16 @@ cdef class KdTree(Job):
         cdef const Split* split
         cdef size_t[8] nodes  # Eight descents at once hide each other's loads.
         cdef Py_ssize_t i, count, group, leaves = self.nodes.leaves
-        cdef int _level
+        cdef int _level, top = min(self.nodes.depth, <int>TOP_LEVELS)
+        cdef int32_t[TILE] reached
         while start < stop:
             count = min(<Py_ssize_t>TILE, stop - start)
             pack_tile(&self.rows, read_rows(&self.rows, start, count, buffer), count, buffer, tile)
+            descend_together(splits, top, tile, reached)
             for group in range(TILE // 8):
                 for i in range(8):
-                    nodes[i] = 1
-                for _level in range(self.nodes.depth):
+                    nodes[i] = reached[8 * group + i]
+                for _level in range(top, self.nodes.depth):
                     for i in range(8):
                         split = splits + nodes[i]
                         nodes[i] += nodes[i] + (
