@@ -10,15 +10,18 @@ from ..distance.exact cimport Square, distance, rounded_once, set_square, sparse
 from ..runtime.buffers cimport allocate, doubles, ints, new_matrix, new_vector, sizes
 from ..runtime.simd cimport (
     HALF,
+    LANE_NUMBERS,
     d_add,
     d_load,
     d_max,
     d_min,
     d_mul,
     d_read,
+    d_read_first,
     d_splat,
     d_store,
     d_sub,
+    d_where_above,
     prefetch,
     round_up,
     vd,
@@ -85,6 +88,7 @@ cdef class Errors(Reader):
     cdef const double* centers
     cdef Square* squares  # Of the centres, for sparse rows.
     cdef const int32_t* labels
+    cdef Py_ssize_t k, copies  # Of the totals. Rows take turns, so like labels need not wait.
 
     cdef void work(self, Block block, char* scratch) noexcept nogil:
         cdef Py_ssize_t count, start = block.start
@@ -136,17 +140,19 @@ cdef class Errors(Reader):
         cdef const double* weights = self.rows.weights + start if self.rows.weights else NULL
         cdef double* total
         cdef double weight
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, k = self.k, mask = self.copies - 1
         for i in range(count):
-            total, weight = totals + 3 * (labels[i] if labels else 0), weights[i] if weights else 1
+            total = totals + 3 * ((i & mask) * k + (labels[i] if labels else 0))
+            weight = weights[i] if weights else 1
             total[0] += weight * errors[i]
             total[1] += weight
             total[2] += 1
 
 
-cdef Errors errors_job(Source source, centers, labels, Py_ssize_t partial_size):
-    cdef Errors job = Errors(source, partial_size)
-    cdef Py_ssize_t c, k = len(centers), d = job.rows.d
+cdef Errors errors_job(Source source, centers, labels, Py_ssize_t copies):
+    cdef Py_ssize_t c, k = len(centers), d = source.rows.d
+    cdef Errors job = Errors(source, 3 * k * copies)
+    job.k, job.copies = k, copies
     job.squares = <Square*>allocate(job.memory, k * sizeof(Square))
     job.centers, job.labels = doubles(centers, k * d), ints(labels, job.rows.n)
     for c in range(k if job.rows.starts else 0):
@@ -169,12 +175,14 @@ def cluster_errors(ThreadPool pool not None, Source source not None, centers, la
     It also fills any array of `errors`, as `row_errors` would.
     """
     cdef Py_ssize_t block, c, k = len(centers)
-    cdef Errors job = errors_job(source, centers, labels, 3 * k)
+    cdef Errors job = errors_job(source, centers, labels, 4 if k <= 32 and source.rows.d < 32 else 1)
     job.out = doubles(errors, job.rows.n)
     job.run(pool)
     for block in range(1, job.blocks):
-        for c in range(3 * k):
+        for c in range(job.partial_size):
             job.partial[c] += job.partial[block * job.partial_size + c]
+    for c in range(3 * k * job.copies - 1, 3 * k - 1, -1):
+        job.partial[c - 3 * k] += job.partial[c]
     totals = new_matrix(3, k)
     cdef double* total = doubles(totals, 0)
     for c in range(3 * k):
@@ -194,49 +202,57 @@ def squared_lengths(centers):
     return squares
 
 
+cdef inline void observe_vector(
+    const floating* x, Py_ssize_t count, Py_ssize_t width, Py_ssize_t lanes, const double* weights,
+    const double* origin, const floating* later, Py_ssize_t stride, double* low,
+) noexcept nogil:
+    """Take in the first `lanes` values of `count` rows. Spare lanes see the origin, a real row."""
+    cdef vd least = d_load(low), most = d_load(low + stride), own = d_load(origin)
+    cdef vd total = d_load(low + 2 * stride), squares = d_load(low + 3 * stride), values, weighted
+    cdef Py_ssize_t i
+    for i in range(count):
+        prefetch(later + i * lanes)
+        if lanes == HALF:
+            values = d_read(x + i * width)
+        else:
+            values = d_read_first(x + i * width, lanes)
+            values = d_where_above(d_splat(lanes), d_load(LANE_NUMBERS), values, own)
+        least, most = d_min(values, least), d_max(values, most)
+        weighted = values = d_sub(values, own)
+        if weights:
+            weighted = d_mul(values, d_splat(weights[i]))
+        total, squares = d_add(total, weighted), d_add(squares, d_mul(weighted, values))
+    d_store(low, least)
+    d_store(low + stride, most)
+    d_store(low + 2 * stride, total)
+    d_store(low + 3 * stride, squares)
+
+
 cdef inline void observe(
     const floating* x, Py_ssize_t count, Py_ssize_t width, const double* weights,
-    const double* origin, Py_ssize_t size, double* low,
+    const double* origin, Py_ssize_t stride, double* low,
 ) noexcept nogil:
-    """Take in `count` long rows. `size` lows are followed by the highs and the two sums."""
-    cdef Py_ssize_t i, j, v
-    cdef double* high = low + size
-    cdef double* first = high + size
-    cdef double* second = first + size
-    cdef vd least, most, total, squares, values, weighted
-    cdef double value
-    for v in range(width // HALF):
-        j = v * HALF
-        least, most = d_load(low + j), d_load(high + j)
-        total, squares = d_load(first + j), d_load(second + j)
-        for i in range(count):
-            prefetch(x + (v * count + i) * HALF + count * width)  # The next rows, in order.
-            values = d_read(x + i * width + j)
-            least, most = d_min(values, least), d_max(values, most)
-            weighted = values = d_sub(values, d_load(origin + j))
-            if weights:
-                weighted = d_mul(values, d_splat(weights[i]))
-            total, squares = d_add(total, weighted), d_add(squares, d_mul(weighted, values))
-        d_store(low + j, least)
-        d_store(high + j, most)
-        d_store(first + j, total)
-        d_store(second + j, squares)
-    for j in range(width // HALF * HALF, width):
-        for i in range(count):
-            value = x[i * width + j]
-            low[j], high[j] = min(low[j], value), max(high[j], value)
-            value -= origin[j]
-            first[j] += (weights[i] if weights else 1) * value
-            second[j] += (weights[i] if weights else 1) * value * value
+    """Take in `count` long rows. The lows are followed by the highs and the two sums."""
+    cdef const floating* later = x + count * width  # The next rows, which are fetched in order.
+    cdef Py_ssize_t j = 0
+    while j + HALF <= width:
+        observe_vector(
+            x + j, count, width, HALF, weights, origin + j, later + j * count, stride, low + j
+        )
+        j += HALF
+    if j < width:
+        observe_vector(
+            x + j, count, width, width - j, weights, origin + j, later + j * count, stride, low + j
+        )
 
 
 cdef inline void observe_rows(
     const floating* x, Py_ssize_t count, Py_ssize_t d, Py_ssize_t group, const double* weights,
     const double* origin, double* low,
 ) noexcept nogil:
-    cdef Py_ssize_t size = group * d, whole = count // group
-    observe(x, whole, size, weights, origin, size, low)
-    observe(x + whole * size, 1, count * d - whole * size, NULL, origin, size, low)
+    cdef Py_ssize_t size = group * d, whole = count // group, stride = round_up(size, 8)
+    observe(x, whole, size, weights, origin, stride, low)
+    observe(x + whole * size, 1, count * d - whole * size, NULL, origin, stride, low)
 
 
 cdef class Columns(Reader):
@@ -247,7 +263,7 @@ cdef class Columns(Reader):
 
     cdef void work(self, Block block, char* scratch) noexcept nogil:
         cdef Py_ssize_t j, count, d = self.rows.d, start = block.start
-        cdef Py_ssize_t size = self.group * d
+        cdef Py_ssize_t size = round_up(self.group * d, 8)
         cdef double* low = self.zeroed_partial(block)
         cdef const double* x
         cdef const double* weights
@@ -276,10 +292,10 @@ def columns(ThreadPool pool not None, Source source not None, Py_ssize_t typical
     makes the variance NaN.
     """
     cdef Py_ssize_t i, j, d = source.rows.d, group = 8 if d < 32 and not source.rows.weights else 1
-    cdef Py_ssize_t block, size = group * d
+    cdef Py_ssize_t block, size = round_up(group * d, 8)
     cdef Columns job = Columns(source, 4 * size)
     job.group = group
-    job.origin = <double*>allocate(job.memory, size * sizeof(double))
+    job.origin = <double*>allocate(job.memory, size * sizeof(double), True)
     for i in range(group):
         copy_row(&job.rows, typical, job.origin + i * d)
     job.run(pool)

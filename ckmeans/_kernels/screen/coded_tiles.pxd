@@ -29,6 +29,10 @@ from ..runtime.simd cimport (
 from .float_tiles cimport TILE, TopTwo, rank
 
 
+cdef enum:
+    WORDS_AHEAD = 1024  # How early tiles that are taken in order are fetched.
+
+
 cdef struct CenterCode:  # Its words follow it.
     int32_t label
     float step  # Times -2.
@@ -100,7 +104,7 @@ cdef inline void compare_few(
     cdef vi center, row
     cdef Py_ssize_t j, words = book.words
     cdef const float* steps = <const float*>tile + words * TILE
-    cdef const int32_t* later = listing.next_tile if listing else NULL
+    cdef const int32_t* later = listing.next_tile if listing else tile + WORDS_AHEAD
     cdef float* scores = listing.scores + first * TILE if listing else NULL
     cdef bint keep = listing != NULL
     cdef int c, v
@@ -108,7 +112,7 @@ cdef inline void compare_few(
         codes[c] = code_of(book, listing.centers[first + c] if listing else first + c)
         total[2 * c] = total[2 * c + 1] = i_splat(codes[c].offset if int8 else 0)
     for j in range(words):
-        for v in range((TILE + 15) // 16 if listing else 0):  # The caller has fetched two runs.
+        for v in range((TILE + 15) // 16):  # A listing's caller has fetched two runs.
             prefetch(later + (j + 2) * TILE + 16 * v)
         for c in range(count):
             center = i_splat((<const int32_t*>(codes[c] + 1))[j])

@@ -21,7 +21,7 @@ from ..rows.access cimport (
 from ..rows.rows cimport Rows
 from ..rows.source cimport Source
 from ..runtime.buffers cimport aligned_zeros, allocate, doubles, ints, new_matrix
-from ..runtime.simd cimport round_up, shared_add, shared_swap
+from ..runtime.simd cimport shared_add, shared_swap
 from ..runtime.thread_pool cimport Block, Job, ThreadPool
 from .sums cimport (
     COUNT,
@@ -39,6 +39,7 @@ cnp.import_array()
 
 cdef enum:
     STRIPE_VALUES = 1 << 20  # In all stripes. Fresh memory is slow.
+    PARTS = 4
 
 
 cdef class Means(Job):
@@ -263,26 +264,49 @@ cdef class ClusterSums(Job):
         self, const floating* x, double* sums, Py_ssize_t start, Py_ssize_t stop
     ) noexcept nogil:
         """Apply the moves, or add the rows, from `start` to `stop`. `x` gives the rows' type."""
+        if self.rows.d == 2:
+            self.add_in_parts(x, 2, PARTS, sums, start, stop)
+        elif self.rows.d == 3:
+            self.add_in_parts(x, 3, PARTS, sums, start, stop)
+        elif self.rows.d == 4:
+            self.add_in_parts(x, 4, PARTS, sums, start, stop)
+        elif self.rows.d == 5:
+            self.add_in_parts(x, 5, PARTS, sums, start, stop)
+        else:
+            self.add_in_parts(x, self.rows.d, 1, sums, start, stop)
+
+    cdef inline void add_in_parts(
+        self, const floating* x, Py_ssize_t d, int parts, double* sums, Py_ssize_t start,
+        Py_ssize_t stop,
+    ) noexcept nogil:
+        """Narrow neighbours that share a sum would wait for each other, so far parts take turns."""
         cdef Rows rows = self.rows
-        cdef Py_ssize_t i, d = rows.d, width = self.width, ahead = rows_ahead(&rows)
-        cdef Py_ssize_t size = min(round_up(d, 4) * <Py_ssize_t>sizeof(floating), 4096)
+        cdef Py_ssize_t i, first, width = sum_width(d), last = self.count - 1
+        cdef Py_ssize_t length = (stop - start + parts - 1) // parts
+        cdef Py_ssize_t ahead = rows_ahead(&rows) // parts
+        cdef Py_ssize_t size = min(d * <Py_ssize_t>sizeof(floating), 4096)
         cdef const Move* moves = self.moves
         cdef const int32_t* labels = self.labels
         cdef double weight
-        if moves:
-            for i in range(start, stop):
-                prefetch_bytes(address(&rows, moves[min(i + ahead, stop - 1)].row), size)
-                x = <const floating*>address(&rows, moves[i].row)
-                weight = weight_of(&rows, moves[i].row)
-                if weight > 0:
-                    remove_dense(sums + moves[i].old * width, x, d, weight)
-                    add_dense(sums + moves[i].new * width, x, d, weight)
-            return
-        for i in range(start, stop):
-            prefetch_bytes(address(&rows, min(i + ahead, stop - 1)), size)
-            x, weight = <const floating*>address(&rows, i), weight_of(&rows, i)
-            if weight > 0:
-                add_dense(sums + labels[i] * width, x, d, weight)
+        cdef int part
+        for first in range(start, start + length if moves else start):
+            for part in range(parts):
+                i = first + part * length
+                if i < stop:
+                    prefetch_bytes(address(&rows, moves[min(i + ahead, last)].row), size)
+                    x = <const floating*>address(&rows, moves[i].row)
+                    weight = weight_of(&rows, moves[i].row)
+                    if weight > 0:
+                        remove_dense(sums + moves[i].old * width, x, d, weight)
+                        add_dense(sums + moves[i].new * width, x, d, weight)
+        for first in range(start, start if moves else start + length):
+            for part in range(parts):
+                i = first + part * length
+                if i < stop:
+                    prefetch_bytes(address(&rows, min(i + ahead * parts, last)), size)
+                    x, weight = <const floating*>address(&rows, i), weight_of(&rows, i)
+                    if weight > 0:
+                        add_dense(sums + labels[i] * width, x, d, weight)
 
     cdef void add_batches(
         self, double* sums, Py_ssize_t start, Py_ssize_t stop, double* buffer
