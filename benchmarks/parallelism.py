@@ -27,6 +27,7 @@ from benchmarks.sources import pypi_module
 
 CORES = (2, 16, 64)
 LISTED = 8
+RUNS = 3
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,18 @@ def record(run: Callable[[], object]) -> list[Step]:
     return steps
 
 
+def least_of(runs: list[list[Step]]) -> list[Step]:
+    """Keep the least of each time, as other benchmarks do. One seed always makes the same jobs."""
+    return [
+        Step(
+            alike[0].name,
+            min(step.serial_seconds for step in alike),
+            [min(times) for times in zip(*(step.block_seconds for step in alike), strict=True)],
+        )
+        for alike in zip(*runs, strict=True)
+    ]
+
+
 def recorder(X: Any, k: int, estimator: str) -> Callable[[], list[Step]]:
     """Warm up, and return a function that records a fit with its jobs cut for the most cores."""
     model = getattr(entries.library(OURS), estimator)(k, random_state=0, n_threads=max(CORES))
@@ -78,7 +91,7 @@ def recorder(X: Any, k: int, estimator: str) -> Callable[[], list[Step]]:
 
     def record_fit() -> list[Step]:
         with pretend_cpus(max(CORES)):
-            return record(lambda: model.fit(X))
+            return least_of([record(lambda: model.fit(X)) for _ in range(RUNS)])
 
     return record_fit
 

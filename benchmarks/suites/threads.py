@@ -61,7 +61,7 @@ def estimated(name: str, estimator: str) -> Suite:
         partial(workload_cases, HEADLINE, {OURS: prepare}),
         "Estimated from one thread's serial time and the time of each block, not measured. Memory "
         "bandwidth and waking threads are left out. `python -m benchmarks.parallelism` lists what "
-        "limits one fit.",
+        f"limits one fit. The time is that of {parallelism.RUNS} fits.",
         ratio=None,
         repeat_seconds=0,
         internal=True,
