@@ -105,7 +105,7 @@ def _keep_whole(sizes: Sizes, split: Priced, rules: Rules, rng: np.random.Genera
     totals = means.ClusterSums(points.source, len(centers), points.anchor)
     totals.recount(points.pool, labels)
     public, centers = rules.publish(totals.means(points.pool, centers, space.spherical)[0])
-    return Priced(split.run._replace(public=public, centers=centers), labels, prices)
+    return Priced(split.run._replace(public=public, centers=centers, gaps=None), labels, prices)
 
 
 def _unmet(cluster: int, loads: Floats, limits: Limits, points: Points) -> ValueError:

@@ -79,9 +79,8 @@ class DaskAssigner(Assigner):
         columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
         return FarRows(*(column[widest(columns[0], count)] for column in columns))
 
-    def cluster_costs(self, centers: Floats) -> Floats:
-        costs: Floats = np.sum(self.partitions.map(_costs, self.setting, centers), axis=0)
-        return costs
+    def cluster_costs(self, centers: Floats) -> tuple[Floats, None]:
+        return np.sum(self.partitions.map(_costs, self.setting, centers), axis=0), None
 
 
 def _totals(given: Points, number: int, setting: Setting, centers: Floats) -> Floats:

@@ -38,15 +38,15 @@ def propose_far_rows(
 ) -> Floats | None:
     """Return centres of which the least useful have moved to the worst-served rows of all.
 
-    None means that such moves do not look as if they gain over `least` of the cost. It reads each
-    row once, for one distance.
+    None means that such moves do not look as if they gain over `least` of the cost. It needs each
+    row's gap, and no other distance from it.
     """
     run, space, k = state.run, rules.space, len(state.run.centers)
     if k == 1:
         return None
     merges = moves.price_merges(points, rules, run.centers, run.weights)
     cheapest = merges.losses.min()
-    gaps = space.gaps(points, run.centers, state.labels)
+    gaps = state.gaps(points, space)
     costs = points.weigh(gaps)
     count = min(max(math.isqrt(points.n * (1 + k // 32)), _FEWEST_ROWS), _MOST_ROWS)
     floor = cheapest / (16 * count)  # Other rows could add little to a gain.

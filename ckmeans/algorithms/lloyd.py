@@ -21,8 +21,8 @@ def solve(assigner: Assigner, centers: Floats, rules: Rules) -> Run:
 def measure(
     assigner: Assigner, public: Array, centers: Floats, n_iter: int, converged: bool
 ) -> Run:
-    costs, weights, sizes = assigner.cluster_costs(centers)
-    return Run(public, centers, n_iter, converged, costs, weights, sizes, float(costs.sum()))
+    (costs, weights, sizes), gaps = assigner.cluster_costs(centers)
+    return Run(public, centers, n_iter, converged, costs, weights, sizes, float(costs.sum()), gaps)
 
 
 def lloyd(

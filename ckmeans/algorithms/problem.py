@@ -94,6 +94,7 @@ class Run(NamedTuple):
     weights: Floats
     sizes: Floats
     cost: float
+    gaps: Floats | None = None  # Of each row, if they were kept.
 
     def in_units(self, weight_unit: float) -> Run:
         """Return this run in terms of the caller's weights."""
@@ -104,6 +105,11 @@ class Run(NamedTuple):
 class Solution(NamedTuple):
     run: Run
     labels: Labels
+
+    def gaps(self, points: Points, space: Space) -> Floats:
+        """Return each row's gap to its centre, in an array that must not be changed."""
+        kept = self.run.gaps
+        return space.gaps(points, self.run.centers, self.labels) if kept is None else kept
 
 
 def improves(cost: float, best: float) -> bool:

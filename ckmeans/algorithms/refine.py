@@ -13,7 +13,7 @@ from ckmeans.algorithms import moves
 from ckmeans.algorithms.far_rows import serve_far_rows
 from ckmeans.algorithms.lloyd import solve
 from ckmeans.algorithms.problem import Rules, Solution, improves
-from ckmeans.algorithms.sampling import coreset, search_size
+from ckmeans.algorithms.sampling import coreset_by_gaps, search_size
 from ckmeans.algorithms.trials import Trials
 from ckmeans.arrays import Floats
 from ckmeans.assigners import LocalAssigner
@@ -84,7 +84,9 @@ def _search(
     searched, first = assigner, start
     size = search_size(k)
     if points.n > 3 * size and not effort.thorough:
-        sample = coreset(points, rules.space, run.centers, start.labels, size, rng)
+        sample = coreset_by_gaps(
+            points, start.gaps(points, rules.space).copy(), start.labels, k, size, rng
+        )
         part, centers = _on_own_columns(points.take(*sample), run.centers, rules)
         searched = rules.assigner(part, k)
         first = Solution(solve(searched, centers, rules.but()), searched.labels.copy())
@@ -189,7 +191,7 @@ class _Search:
     def _swaps(self, merges: moves.Merges) -> Iterator[_Proposal]:
         """Dissolve a cluster, likelier one of little use, and start one at a poorly served row."""
         (run, labels), points = self.best, self.points
-        gaps = self.rules.space.gaps(points, run.centers, labels)
+        gaps = self.best.gaps(points, self.rules.space)
         while True:
             rows = draws.draw(points.pool, gaps, points.weights, self.rng.random(self.k))[0]
             rows = rows if len(rows) else np.array([points.heaviest()])  # The gaps can underflow.
@@ -231,7 +233,7 @@ class _Search:
             columns[name][near] = getattr(local.run, name)
         labels, cost = self.best.labels.copy(), float(columns["costs"].sum())
         labels[rows] = near[local.labels]
-        return Solution(run._replace(cost=cost, **columns), labels), cost
+        return Solution(run._replace(cost=cost, gaps=None, **columns), labels), cost
 
     def _solve(
         self, trials: Trials, centers: Floats, to_beat: float

@@ -37,14 +37,21 @@ def coreset(
     size: int,
     rng: np.random.Generator,
 ) -> tuple[Indices, Floats]:
-    """Return about `size` rows and their weights, given a rough clustering of all rows.
+    """Return about `size` rows and their weights, given a rough clustering of all rows."""
+    gaps = space.gaps(points, centers, labels)
+    return coreset_by_gaps(points, gaps, labels, len(centers), size, rng)
+
+
+def coreset_by_gaps(
+    points: Points, gaps: Floats, labels: Labels, k: int, size: int, rng: np.random.Generator
+) -> tuple[Indices, Floats]:
+    """The same from the rows' gaps, which it overwrites.
 
     Half the draws follow the rows' gaps and half are shared equally among the clusters. So a small
     far group can expect many draws, whether or not it has a centre.
     """
-    chances = space.gaps(points, centers, labels)
-    draws.reweigh(chances, points.weights, labels, len(centers))
-    return draw_coreset(points.pool, chances, points.weights, size, rng)
+    draws.reweigh(gaps, points.weights, labels, k)
+    return draw_coreset(points.pool, gaps, points.weights, size, rng)
 
 
 def draw_coreset(

@@ -13,6 +13,8 @@ from ckmeans._kernels.update import means
 from ckmeans.arrays import Array, Floats, Indices, Labels
 from ckmeans.points import Points
 
+_KEPT_GAPS_D = 16
+
 
 class Distance(Protocol):
     """What an assigner needs of the `metrics.Space` that builds it."""
@@ -22,7 +24,9 @@ class Distance(Protocol):
 
     def gaps(self, points: Points, centers: Floats, labels: Labels | None = None) -> Floats: ...
 
-    def cluster_costs(self, points: Points, centers: Floats, labels: Labels) -> Floats: ...
+    def cluster_costs(
+        self, points: Points, centers: Floats, labels: Labels, gaps: Floats | None = None
+    ) -> Floats: ...
 
 
 class FarRows(NamedTuple):
@@ -61,8 +65,11 @@ class Assigner(abc.ABC):
         """Return up to `count` weighted rows that would gain most from a centre of their own."""
 
     @abc.abstractmethod
-    def cluster_costs(self, centers: Floats) -> Floats:
-        """Return three rows: each cluster's weighted cost, its weight and its number of rows."""
+    def cluster_costs(self, centers: Floats) -> tuple[Floats, Floats | None]:
+        """Return three rows: each cluster's weighted cost, its weight and its number of rows.
+
+        Also return each row's gap, if keeping that costs little beside finding it.
+        """
 
     def count_empty(self, fixed: Indices) -> int:
         """Return how many clusters that could be refilled have no weight."""
@@ -83,8 +90,9 @@ class LocalAssigner(Assigner):
     def weights(self) -> Floats:
         return np.bincount(self.labels, self.points.weights, self.k).astype(np.float64)
 
-    def cluster_costs(self, centers: Floats) -> Floats:
-        return self.space.cluster_costs(self.points, centers, self.labels)
+    def cluster_costs(self, centers: Floats) -> tuple[Floats, Floats | None]:
+        gaps = np.empty(self.points.n) if self.points.d >= _KEPT_GAPS_D else None
+        return self.space.cluster_costs(self.points, centers, self.labels, gaps), gaps
 
     def rough_gaps(self) -> float:
         """Return the weighted sum of the gaps to the labels' own centres, to seven digits.
