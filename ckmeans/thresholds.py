@@ -14,6 +14,8 @@ ONE_PASS_TREE_K = 100
 # Tiles of 16-bit codes, from this d; for one pass, from this k too.
 INT16_TILES_D = 6
 ONE_PASS_INT16_TILES_K = 12
+# They take Winograd's product from this d, if the processor has adders to spare.
+WINOGRAD_D = 32
 # Tiles of 8-bit codes, from this d x (k + 8).
 INT8_TILES_VALUES = 12_000
 # Tiles sorted by label, from this n, and from this k plus 350 / d.

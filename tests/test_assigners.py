@@ -91,10 +91,11 @@ def test_bounds_skip_rows_and_stay_right_over_a_long_run(isa, bits):
     d=st.sampled_from([1, 2, 5, 11, 40, 67]),
     k=st.sampled_from([1, 2, 7, 17, 70]),
     bits=st.sampled_from([8, 16, 32]),
+    winograd=st.booleans(),
     subset=st.booleans(),
     seed=st.integers(0, 999),
 )
-def test_grouped_tiles_stay_right_in_every_pass(isa, kind, n, d, k, bits, subset, seed):
+def test_grouped_tiles_stay_right_in_every_pass(isa, kind, n, d, k, bits, winograd, subset, seed):
     rng = np.random.default_rng(seed)
     X, bits = AWKWARD[kind](rng, n, d), bits if elkan.HAS_INT8 else max(bits, 16)
     X = np.clip(X, -1e37, 1e37).astype(np.float32) if seed % 2 else X
@@ -105,7 +106,7 @@ def test_grouped_tiles_stay_right_in_every_pass(isa, kind, n, d, k, bits, subset
             X, points = X[rows], points.take(rows)
         # The smaller allowance has room for codes, but not always for float32.
         memory = (len(X) + 32) * (2 * d + 16 + k) if seed % 3 == 0 else 1 << 30
-        kernel = scan.GroupedScan(points.source, k, memory, bits)
+        kernel = scan.GroupedScan(points.source, k, memory, bits, winograd)
         centers, before = X[rng.integers(len(X), size=k)].astype(np.float64), -1
         for turn in range(14):
             if turn in (1, 9) and kernel.can_group:

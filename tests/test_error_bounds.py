@@ -43,9 +43,10 @@ def cases(d):
             yield [np.ascontiguousarray(part * size) for part in make(rng, d)]
 
 
-def check_tiles(X, centers, bits, alone=True):
+def check_tiles(X, centers, bits, alone=True, winograd=False):
     """Return how many pairs the screen discards."""
-    scores, bounds, limits, best = brackets.of_tiles(points_of(X).source, centers, bits, alone)
+    source = points_of(X).source
+    scores, bounds, limits, best = brackets.of_tiles(source, centers, bits, alone, winograd)
     true = distances(X, centers)
     # The claims are about the centre with the best score, which may not be the nearest.
     gaps = true - np.take_along_axis(true, best[:, None], axis=1)
@@ -56,13 +57,13 @@ def check_tiles(X, centers, bits, alone=True):
     return discarded.sum()
 
 
-@pytest.mark.parametrize("bits", [8, 16, 32])
+@pytest.mark.parametrize(("bits", "winograd"), [(8, False), (16, False), (16, True), (32, False)])
 @pytest.mark.parametrize("d", [1, 2, 11, 300])
-def test_a_tile_discards_only_farther_centres_and_understates_the_gap(isa, bits, d):
+def test_a_tile_discards_only_farther_centres_and_understates_the_gap(isa, bits, winograd, d):
     if bits == 8 and not elkan.HAS_INT8:
         pytest.skip("no 8-bit dot product")
     discarded = [
-        check_tiles(X, centers, bits)
+        check_tiles(X, centers, bits, winograd=winograd)
         for X, centers in cases(d)
         if bits == 32 or np.linalg.norm(centers, axis=1).max() < 9e14
     ]
@@ -105,7 +106,11 @@ def test_the_float32_margin_covers_inputs_that_round_in_opposite_ways(isa):
 def test_the_16_bit_limit_for_short_centres_covers_errors_that_add_up(isa):
     """The row's error lies along the centres, and theirs along the row, so the scores tie."""
     signs = np.resize([1, -1], 1024)
-    X, centers = 1000 * signs[None] + 0.49, np.outer([-0.01, 0.01], 1000 + 0.49 * signs)
+    size = 1437  # It makes the row's step 1.
+    X, centers = size * signs[None] + 0.49, np.outer([-0.01, 0.01], size + 0.49 * signs)
+    X[0, :2] = centers[:, :2] = 0
+    X[0, 0] = np.sqrt(46_000**2 - np.square(X).sum())
+    centers[:, 1] = np.sqrt(460**2 - np.square(centers).sum(axis=1))
     [scores], _, [limit], _ = brackets.of_tiles(points_of(X).source, centers, 16)
     [[farther, nearer]] = reference.squared_distances(X, centers)
     assert scores[0] == scores[1]
@@ -114,14 +119,27 @@ def test_the_16_bit_limit_for_short_centres_covers_errors_that_add_up(isa):
 
 def test_the_16_bit_reach_covers_codes_that_round_in_opposite_ways(isa):
     """The row's code moves half a step towards one centre's, and away from the other's."""
-    d, length = 1024, 32_000
+    d, length = 1024, 46_000
     rows = np.repeat([[0.49], [-200.49], [201.51]], d, axis=1)
     rows[2, :100] -= 1
-    rows[:, -1] = np.sqrt(length**2 - (rows[:, :-1] ** 2).sum(axis=1))  # Each step is then 1.
+    rest = length**2 - (rows[:, :-4] ** 2).sum(axis=1, keepdims=True)
+    rows[:, -4:] = np.sqrt(rest / 4)  # Each step is then 1.
     X, centers = rows[:1], rows[1:]
     [scores], _, [limit], _ = brackets.of_tiles(points_of(X).source, centers, 16)
     assert reference.nearest(X, centers) == [1]
     assert 0.75 < (scores[1] - scores[0]) / (limit - scores[0]) < 1
+
+
+@pytest.mark.parametrize("winograd", [False, True])
+@pytest.mark.parametrize("d", [3, 4, 7, 18, 4096])
+def test_16_bit_products_are_exact_for_the_largest_entries_and_lengths(isa, winograd, d):
+    """Winograd's product adds a row's entry to the centre's that is two columns away."""
+    peaks = np.eye(d)[:8]
+    rows = np.vstack([peaks, -peaks, np.ones(d), -np.ones(d), np.resize([1, 1, -1, -1], d)])
+    scores = brackets.of_tiles(points_of(rows).source, rows, 16, False, winograd)[0]
+    squares = np.square(rows).sum(axis=1)
+    expected = reference.squared_distances(rows, rows) - squares[:, None]
+    assert (np.abs(scores - expected) < 0.004 * (squares + squares[:, None])).all()
 
 
 @pytest.mark.parametrize("far", [0, 100])

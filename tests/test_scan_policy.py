@@ -10,7 +10,7 @@ from ckmeans._kernels.assign import elkan, scan
 from ckmeans.assigners.scan import scanner
 from ckmeans.metrics import Space
 
-D, K = 200, 64
+D, K = 240, 64
 
 
 @pytest.fixture

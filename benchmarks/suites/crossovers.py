@@ -40,6 +40,7 @@ SIDES: dict[str, tuple[Entry, list[tuple[int, int, int]]]] = {
     "ONE_PASS_TREE_K": (PREDICT, [(200_000, 2, 200), (200_000, 2, 800)]),
     "INT16_TILES_D": (LLOYD, [(50_000, 3, 10), (50_000, 12, 24)]),
     "ONE_PASS_INT16_TILES_K": (PREDICT, [(100_000, 32, 6), (100_000, 32, 24)]),
+    "WINOGRAD_D": (LLOYD, [(50_000, 16, 64), (50_000, 64, 64)]),
     "INT8_TILES_VALUES": (PREDICT, [(30_000, 192, 24), (30_000, 192, 120)]),
     "GROUPED_N": (LLOYD, [(1000, 24, 40), (4000, 24, 40)]),
     "GROUPED_K": (LLOYD, [(50_000, 64, 6), (50_000, 64, 24)]),

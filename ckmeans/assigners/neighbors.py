@@ -12,13 +12,13 @@ from ckmeans.assigners.base import Distance, FarRows, MeanAssigner
 from ckmeans.assigners.dispatch import pick, projection_pays
 from ckmeans.assigners.projected import projected_scan
 from ckmeans.assigners.ranking import center_tree_pays, rank_centers
-from ckmeans.assigners.scan import takes_codes
+from ckmeans.assigners.scan import new_scan, takes_codes
 from ckmeans.points import Points
 
 
 def tile_bytes(d: int) -> int:
     """Return what a row takes of the memory allowance. Rows past it are read again in each pass."""
-    return 2 * d + 10 if takes_codes(d) else 4 * d
+    return 2 * d + 14 if takes_codes(d) else 4 * d
 
 
 class NeighborAssigner(MeanAssigner):
@@ -29,9 +29,7 @@ class NeighborAssigner(MeanAssigner):
     """
 
     def __init__(self, points: Points, space: Distance, k: int, labels: Labels) -> None:
-        self._near = scan.NeighborScan(
-            points.source, k, points.memory, 16 if takes_codes(points.d) else 32
-        )
+        self._near = new_scan(scan.NeighborScan, points, k, points.memory)
         self._near.adopt(labels)
         super().__init__(points, space, k, self._near)
         self._all: Pass | None = None

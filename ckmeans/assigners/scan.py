@@ -5,13 +5,18 @@ Costs are cycles for each row, as measured with AVX-512. Only their ratios matte
 
 from __future__ import annotations
 
+from typing import TypeVar
+
 from ckmeans import thresholds
 from ckmeans._kernels.assign import elkan, scan
-from ckmeans._kernels.runtime import counting_sort
+from ckmeans._kernels.runtime import counting_sort, cpu
 from ckmeans.arrays import Floats, Labels
 from ckmeans.assigners.base import Distance, MeanAssigner
 from ckmeans.points import Points
 
+_Kind = TypeVar("_Kind", bound=scan.Scan)
+
+_HAS_SPARE_ADDERS = cpu.has_spare_adders()
 _PILOT_ROWS = 128
 _RARE = 50  # Codes that settle all but one row in so many lose next to nothing.
 _PILOT_WORK = 1_500_000  # The n x (d + k) from which 16 bits are worth a pilot too.
@@ -27,8 +32,13 @@ def takes_codes(d: int) -> bool:
     return thresholds.INT16_TILES_D <= d <= scan.WIDEST_CODED
 
 
+def takes_winograd(d: int) -> bool:
+    return scan.HAS_WINOGRAD_PRODUCT and _HAS_SPARE_ADDERS and d >= thresholds.WINOGRAD_D
+
+
 def takes_bytes(d: int, k: int, reused: bool) -> bool:
-    is_wide = 48 <= d <= scan.WIDEST_CODED
+    # Winograd's product leaves bytes less to gain, and their looser bounds then cost more.
+    is_wide = (224 if reused and takes_winograd(d) else 48) <= d <= scan.WIDEST_CODED
     has_bytes = scan.HAS_QUICK_INT8 if reused else elkan.HAS_INT8
     return has_bytes and is_wide and d * (k + 8) >= thresholds.INT8_TILES_VALUES
 
@@ -40,14 +50,20 @@ def grouping_pays(points: Points, k: int) -> bool:
 
 def grouped_bytes(points: Points, k: int) -> float:
     """Return about what the tiles and their bounds take, on the high side."""
-    return points.n * (2 * points.d + 12 + k / 4)
+    return points.n * (2 * points.d + 16 + k / 4)
+
+
+def new_scan(kind: type[_Kind], points: Points, k: int, memory: int, bits: int = 0) -> _Kind:
+    """Return a scan in so many bits, or by default in 16 where the width suits them."""
+    bits = bits or (16 if takes_codes(points.d) else 32)
+    return kind(points.source, k, memory, bits, takes_winograd(points.d))
 
 
 def scanner(points: Points, space: Distance, k: int, reused: bool, bounded: bool) -> MeanAssigner:
     d = points.d
     coded = takes_codes(d) and (reused or k >= thresholds.ONE_PASS_INT16_TILES_K)
     bits = 8 if takes_bytes(d, k, reused) else 16 if coded else 32
-    kernel = scan.GroupedScan(points.source, k, points.memory if reused else 0, bits)
+    kernel = new_scan(scan.GroupedScan, points, k, points.memory if reused else 0, bits)
     is_costly = points.n >= thresholds.GROUPED_N and k * _score_cost(d) >= _LEAST_GROUPED_COST
     may_group = bounded and (is_costly or grouping_pays(points, k))
     if not (may_group or bits < 32):
@@ -57,7 +73,7 @@ def scanner(points: Points, space: Distance, k: int, reused: bool, bounded: bool
 
 def successor(points: Points, space: Distance, k: int, memory: int, labels: Labels) -> ScanAssigner:
     """Return a scan that goes on from these labels, and sorts its tiles at once."""
-    kernel = scan.GroupedScan(points.source, k, memory, 16 if takes_codes(points.d) else 32)
+    kernel = new_scan(scan.GroupedScan, points, k, memory)
     kernel.adopt(labels)
     return ScanAssigner(points, space, k, kernel, True, sorts_first=True)
 
@@ -149,7 +165,7 @@ class ScanAssigner(MeanAssigner):
             return False
         sample = points.spaced(_PILOT_ROWS)
         sample.source.share_frame(points.source)
-        pilot = scan.Scan(sample.source, self.k, 0, bits)
+        pilot = new_scan(scan.Scan, sample, self.k, 0, bits)
         pilot.run(points.pool, centers)
         # Bytes must gain with room to spare, since sorting shrinks the gain.
         return _loss(pilot, _PILOT_ROWS, d) > (

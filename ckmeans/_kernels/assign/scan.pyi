@@ -8,11 +8,14 @@ from ckmeans.arrays import Floats, Indices, Labels
 WIDEST_CODED: int
 TILE_ROWS: int
 HAS_QUICK_INT8: bool
+HAS_WINOGRAD_PRODUCT: bool
 
 @disjoint_base
 class Scan(Pass):
     grouped: bool
-    def __init__(self, source: Source, k: int, memory: int, bits: int) -> None: ...
+    def __init__(
+        self, source: Source, k: int, memory: int, bits: int, winograd: bool = False
+    ) -> None: ...
     @property
     def bits(self) -> int: ...
     def recode(self, bits: int) -> None: ...

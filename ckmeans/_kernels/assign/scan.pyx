@@ -14,6 +14,7 @@ from ..rows.source cimport Source
 from ..runtime.buffers cimport allocate, ints, sizes, take_scratch
 from ..runtime.simd cimport DOT_8_PEAK, LANES, bit_count, lowest_bit, round_up, shared_swap
 from ..runtime.thread_pool cimport Block, Job, ThreadPool
+from ..screen.coded_tiles cimport HAS_WINOGRAD
 from ..screen.float_rows cimport list_near, narrow_down
 from ..screen.float_tiles cimport (
     MAX_TILE_COLUMNS,
@@ -23,7 +24,7 @@ from ..screen.float_tiles cimport (
     screen,
     tile_lanes,
 )
-from ..screen.int16_tiles cimport find_longest, screen_int16
+from ..screen.int16_tiles cimport find_worst, screen_int16
 from ..screen.rounding cimport MAX_LENGTH, ROUND_UP, UNDERFLOW_MARGIN
 from ..screen.tile_bounds cimport bounds_width, list_candidates
 from ..screen.tile_keys cimport LEAD_CLASSES, find_keys
@@ -58,6 +59,7 @@ cdef enum:
 
 WIDEST_CODED = MAX_TILE_COLUMNS
 TILE_ROWS = TILE
+HAS_WINOGRAD_PRODUCT = bool(HAS_WINOGRAD)
 HAS_QUICK_INT8 = DOT_8_PEAK == 127  # Plain AVX2 needs as many multiplications as for 16 bits.
 
 
@@ -119,7 +121,7 @@ cdef class Scan(Pass):
     cdef TileScreen screen
     cdef PackCenters packer
     cdef readonly bint grouped
-    cdef bint packed, packing
+    cdef bint winograd, packed, packing
     cdef Py_ssize_t memory_size, kept_rows, most_listed
     cdef list tile_memory, group_memory
     cdef float* tiles
@@ -129,12 +131,14 @@ cdef class Scan(Pass):
     cdef int32_t* keys  # If the next pass is to find them.
     cdef int32_t runners_up
 
-    def __init__(self, Source source not None, Py_ssize_t k, Py_ssize_t memory, int bits):
+    def __init__(
+        self, Source source not None, Py_ssize_t k, Py_ssize_t memory, int bits, bint winograd=False
+    ):
         source.set_frame()
         Pass.__init__(self, source, k)
         cdef Py_ssize_t d = self.rows.d
         self.cut(self.rows.n, 1 + d / 2.0 + k * (d + 3) / (2.0 * LANES), 256, TILE)
-        self.memory_size, self.most_listed = memory, k
+        self.memory_size, self.most_listed, self.winograd = memory, k, winograd
         self.sorted, self.sorted_labels = self.rows, self.label
         self.packer = PackCenters()
         self.packer.rows, self.packer.screen = &self.rows, &self.screen
@@ -149,7 +153,7 @@ cdef class Scan(Pass):
     def recode(self, int bits):
         """Use other tiles from the next pass on."""
         self.packed, self.tile_memory = False, []
-        set_up_screen(&self.screen, self.k, self.rows.d, bits, self.tile_memory)
+        set_up_screen(&self.screen, self.k, self.rows.d, bits, self.winograd, self.tile_memory)
         self.kept_rows = TILE * min(
             self.memory_size // (4 * TILE * self.screen.height), (self.rows.n + TILE - 1) // TILE
         )
@@ -181,7 +185,7 @@ cdef class Scan(Pass):
             self.recode(32)
             pack_centers(&self.rows, self.centers, 0, self.k, &self.screen.every)
         if self.screen.bits == 16:
-            find_longest(&self.screen.book)
+            find_worst(&self.screen.book)
         if not self.grouped:
             self.sorted, self.sorted_labels = self.rows, self.label
         self.packing, self.packed = not self.packed, True

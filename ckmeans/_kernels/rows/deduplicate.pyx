@@ -1,7 +1,7 @@
 """Find repeated rows by hashing, and spread labels back over them.
 
-Each thread hashes one stretch of the rows into a table of its own. Each table's keys are then looked
-for in the earlier tables, and those not found are numbered in order.
+Each thread hashes one stretch of the rows into a table of its own. Each table's keys are then
+looked for in the earlier tables, and those not found are numbered in order.
 """
 
 import numpy as np

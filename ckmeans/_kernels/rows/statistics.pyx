@@ -175,7 +175,8 @@ def cluster_errors(ThreadPool pool not None, Source source not None, centers, la
     It also fills any array of `errors`, as `row_errors` would.
     """
     cdef Py_ssize_t block, c, k = len(centers)
-    cdef Errors job = errors_job(source, centers, labels, 4 if k <= 32 and source.rows.d < 32 else 1)
+    cdef bint is_small = k <= 32 and source.rows.d < 32
+    cdef Errors job = errors_job(source, centers, labels, 4 if is_small else 1)
     job.out = doubles(errors, job.rows.n)
     job.run(pool)
     for block in range(1, job.blocks):

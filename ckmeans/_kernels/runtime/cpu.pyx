@@ -39,3 +39,13 @@ def supported():
     if IS_X86:
         return x86_sets()
     return ["neon", "neon_dot"] if has_neon_dot() else ["neon"]
+
+
+def has_spare_adders():
+    """Say whether two vector units that cannot multiply stand idle in a loop of dot products.
+
+    That is so for AMD's cores. On Intel's, additions would take the multipliers' turns.
+    """
+    cdef unsigned[4] vendor
+    cpuid(0, 0, vendor)
+    return vendor[EBX] == 0x68747541  # "Auth", of "AuthenticAMD".

@@ -157,6 +157,8 @@ DOT(i_dot_16, dpwssd)
 #define i_store(p, a) VI(storeu)((vi *)(p), a)
 #define i_splat V(set1_epi32)
 #define i_add V(add_epi32)
+#define i_add_16 V(add_epi16)
+#define i_sub V(sub_epi32)
 #define i_and VI(and)
 #define i_round V(cvtps_epi32)
 #define JOIN(a, b, bits) VI(or)(VI(and)(a, i_splat((1 << bits) - 1)), V(slli_epi32)(b, bits))
@@ -222,6 +224,8 @@ typedef float32x4_t vf; typedef int32x4_t vi; typedef float64x2_t vd;
 #define i_store(p, a) vst1q_s32((int32_t *)(p), a)
 #define i_splat vdupq_n_s32
 #define i_add vaddq_s32
+#define i_add_16(a, b) vreinterpretq_s32_s16(vaddq_s16(vreinterpretq_s16_s32(a), vreinterpretq_s16_s32(b)))
+#define i_sub vsubq_s32
 #define i_and vandq_s32
 #define i_round vcvtnq_s32_f32
 #define JOIN vsliq_n_s32

@@ -69,6 +69,8 @@ cdef extern from "simd.h" nogil:
     void i_store(int32_t*, vi)
     vi i_splat(int32_t)
     vi i_add(vi, vi)
+    vi i_add_16(vi, vi)  # Add the halves of the words apart.
+    vi i_sub(vi, vi)
     vi i_and(vi, vi)
     vi i_round(vf)
     vi i_pair(vi, vi)  # The low halves of both words, as one word.

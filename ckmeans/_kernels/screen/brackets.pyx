@@ -15,7 +15,7 @@ from ..rows.source cimport Source
 from ..runtime.buffers cimport allocate, doubles, floats
 from ..runtime.simd cimport f_store
 from .float_tiles cimport TILE, pack_centers
-from .int16_tiles cimport find_longest
+from .int16_tiles cimport find_worst
 from .quantized_dot cimport (
     Batch,
     Quantizer,
@@ -55,7 +55,7 @@ cdef Rows unshifted(Source source, list memory):
     return rows
 
 
-def of_tiles(Source source not None, centers, int bits, bint alone=True):
+def of_tiles(Source source not None, centers, int bits, bint alone=True, bint winograd=False):
     """Return each pair's score and tile bound, and each row's limit and best centre.
 
     A row that is `alone` in its tile has the tightest bounds. Otherwise the next rows fill it.
@@ -76,13 +76,13 @@ def of_tiles(Source source not None, centers, int bits, bint alone=True):
     limits, best = np.empty(rows.n, np.float32), np.empty(rows.n, np.intp)
     memset(&scored, 0, sizeof(Scores))
     start_scores(&scored, &rivals, k, &scratch)
-    set_up_screen(&screen, k, d, bits, memory)
+    set_up_screen(&screen, k, d, bits, winograd, memory)
     if bits == 32:
         pack_centers(&rows, doubles(centers, k * d), 0, k, &screen.every)
     elif not encode_centers(&screen, &rows, doubles(centers, k * d), 0, k, scratch):
         raise OverflowError("these centres have no codes")
     if bits == 16:
-        find_longest(&screen.book)
+        find_worst(&screen.book)
     for i in range(rows.n):
         count = 1 if alone else min(rows.n - i, <Py_ssize_t>TILE)
         pack_as(&screen, &rows, i, count, buffer, spare, tile)

@@ -33,12 +33,15 @@ from ..runtime.simd cimport (
     vi,
 )
 from .coded_tiles cimport (
+    HAS_WINOGRAD,
+    INT8,
     CenterCode,
     Codebook,
     Listing,
     code_of,
     coded_height,
     compare_codes,
+    compare_int16,
     lay_out_codebook,
 )
 from .float_rows cimport padded_width
@@ -55,7 +58,7 @@ from .float_tiles cimport (
     start_top_two,
     tile_lanes,
 )
-from .int16_tiles cimport add_int16_center, certify_int16, code_error, encode_int16
+from .int16_tiles cimport add_int16_center, certify_int16, encode_int16, step_error
 from .int8_tiles cimport PairErrors, add_int8_center, encode_int8, limit_int8, lowered, take_worst
 from .rounding cimport MAX_LENGTH
 from .tile_bounds cimport renew_bounds
@@ -100,7 +103,7 @@ cdef inline void pad_list(
 
 
 cdef inline int set_up_screen(
-    TileScreen* screen, Py_ssize_t k, Py_ssize_t d, int bits, list owner
+    TileScreen* screen, Py_ssize_t k, Py_ssize_t d, int bits, bint winograd, list owner
 ) except -1:
     if bits not in (8, 16, 32) or (bits == 8 and not HAS_DOT_8):
         raise ValueError(f"this instruction set has no tiles of {bits} bits")
@@ -118,8 +121,9 @@ cdef inline int set_up_screen(
             screen.every.values[c] = INFINITY
     if screen.bits != 32:
         lay_out_codebook(&screen.book, k, d, bits == 8, owner)
-        screen.book.code_error = code_error(d)
-        screen.height = coded_height(screen.book.words, bits == 8)
+        screen.book.winograd = HAS_WINOGRAD and winograd and bits == 16
+        screen.book.step_error = step_error(d)
+        screen.height = coded_height(&screen.book, bits == 8)
         if d >= WIDE_ROW:
             screen.wide_centers = <float*>allocate(owner, 4 * k * padded_width(d), True)
     return 0
@@ -137,7 +141,7 @@ cdef inline void pack_as(
     cdef Ahead ahead = look_ahead(rows, start + count, TILE, 1 if screen.bits == 32 else 2)
     pack_rows(rows, start, count, buffer, tile if screen.bits == 32 else spare, &ahead)
     if screen.bits == 16:
-        encode_int16(spare, rows.d, <int32_t*>tile, &ahead)
+        encode_int16(spare, rows.d, &screen.book, <int32_t*>tile, &ahead)
     elif HAS_DOT_8 and screen.bits == 8:
         encode_int8(spare, rows.d, DOT_8_BIAS, <int32_t*>tile, &ahead)
 
@@ -193,18 +197,19 @@ cdef inline void score_tile(
     cdef Py_ssize_t c = 0
     cdef const int32_t* codes = <const int32_t*>tile
     cdef float* values = scores.values
-    cdef Listing listing = Listing(centers, values, <const int32_t*>next_tile)
+    cdef Listing listing = Listing(centers, values, <const char*>(next_tile + 2 * TILE), 0)
     cdef Codebook book = screen.book
     start_top_two(&top)
     scores.centers, scores.count, scores.top = centers, count, top
     prefetch_bytes(next_tile, 2 * TILE * sizeof(float))
     if not centers:  # Never, but the compiler then drops the loops that take no list.
         return
+    if screen.bits == 16:  # Winograd's product leaves no registers for `top`.
+        compare_int16(&scores.top, codes, &book, count, &listing)
+        return
     if HAS_DOT_8 and screen.bits == 8:
-        compare_codes(&top, codes, &book, True, count, &listing)
+        compare_codes(&top, codes, &book, INT8, count, &listing)
         top.second[0] = top.second[1] = f_splat(0)  # Unused, so it need not be computed.
-    elif screen.bits == 16:
-        compare_codes(&top, codes, &book, False, count, &listing)
     else:
         while c + 4 <= count:
             compare_tile(&top, tile, screen.d, &screen.every, 0, 4, centers + c, values + c * TILE)
