@@ -54,6 +54,7 @@ cdef enum:
     FEWEST_NEIGHBORS = 2
     WINDOW_TILES = 128  # The most whose centres are listed before any is compared.
     WINDOW_CENTERS = 4 * WINDOW_TILES  # Listing also stops once the lists hold this many.
+    FLOATS_AHEAD = 1024  # How early narrow tiles are fetched.
     WIDE = 40  # From here, keeping the scores costs less than screening ambiguous rows again.
 
 
@@ -280,6 +281,8 @@ cdef class Scan(Pass):
         pending.count = 0
         while start < block.stop:
             tile, lanes = self.tile_at(start, space), tile_lanes(block.stop - start)
+            if not self.packing:
+                prefetch_bytes(tile + FLOATS_AHEAD, 4 * TILE * self.screen.height)
             if self.screen.bits == 16:
                 ambiguous = screen_int16(<const int32_t*>tile, &self.screen.book, found) & lanes
             else:

@@ -45,7 +45,6 @@ cdef enum:
     HAS_WINOGRAD = LANES // 16  # With narrower vectors it gains nothing.
     GROUP = 4 + 4 * (LANES // 16)  # Centres that are taken together. Eight need 32 registers.
     FULL_PACE = 4 * TILE // ((TILE + 15) // 16)  # It fetches a whole tile during one group.
-    WORDS_AHEAD = 1024  # How early tiles that are taken in order are fetched.
 
 
 cdef struct CenterCode:  # Its words follow it.
@@ -122,9 +121,11 @@ cdef inline vi word_of(const CenterCode* code, Py_ssize_t j) noexcept nogil:
     return i_splat((<const int32_t*>(code + 1))[j])
 
 
-cdef inline const char* fetch_run(const char* run, Py_ssize_t pace) noexcept nogil:
+cdef inline const char* fetch_run(
+    const Listing* listing, const char* run, Py_ssize_t pace
+) noexcept nogil:
     cdef int _line
-    for _line in range((TILE + 15) // 16):
+    for _line in range((TILE + 15) // 16 if listing else 0):
         prefetch(run)
         run += pace
     return run
@@ -162,8 +163,8 @@ cdef inline void compare_few(
     cdef vi center, row
     cdef Py_ssize_t j, words = book.words, pairs = words // 2 if product == WINOGRAD else 0
     cdef const float* steps = <const float*>tile + words * TILE
-    cdef const char* later = listing.later if listing else <const char*>(tile + WORDS_AHEAD)
-    cdef Py_ssize_t pace = listing.pace if listing else FULL_PACE
+    cdef const char* later = listing.later if listing else NULL
+    cdef Py_ssize_t pace = listing.pace if listing else 0
     cdef float* scores = listing.scores + first * TILE if listing else NULL
     cdef bint keep = listing != NULL
     cdef int c, v
@@ -174,14 +175,14 @@ cdef inline void compare_few(
             row = i_load(tile + (words + 2) * TILE + v * LANES)
             total[2 * c + v] = i_add(row, i_splat(codes[c].offset))
     if product == WINOGRAD:
-        later = fetch_run(later, pace)
+        later = fetch_run(listing, later, pace)
     for j in range(pairs):
-        later = fetch_run(later, pace)
-        later = fetch_run(later, pace)
+        later = fetch_run(listing, later, pace)
+        later = fetch_run(listing, later, pace)
         add_word_pairs(total, tile + 2 * j * TILE, &codes[0], min(count, 4), 2 * j)
         add_word_pairs(&total[8], tile + 2 * j * TILE, &codes[4], count - 4, 2 * j)
     for j in range(2 * pairs, words):
-        later = fetch_run(later, pace)
+        later = fetch_run(listing, later, pace)
         for c in range(count):
             center = word_of(codes[c], j)
             for v in range(2):
