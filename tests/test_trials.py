@@ -9,7 +9,8 @@ from scipy import sparse
 
 from ckmeans._kernels.update import pairing
 from ckmeans.algorithms.lloyd import solve
-from ckmeans.algorithms.problem import Rules
+from ckmeans.algorithms.moves import try_splits
+from ckmeans.algorithms.problem import Rules, Solution
 from ckmeans.algorithms.trials import Trials
 from ckmeans.metrics import Space, space_for
 
@@ -105,3 +106,16 @@ def test_a_merge_keeps_the_heavier_centre(isa, blend, expected):
     centers = np.array([[0.0, 0], [4, 8]])
     assert pairing.merge(centers, np.array([3.0, 1]), 0, 1, blend) == (1, 0)
     assert_array_equal(centers, [expected, [4, 8]])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_split_of_a_few_far_rows_is_priced_though_others_are_sampled(seed):
+    X = np.random.default_rng(0).normal(size=(40_000, 2))
+    X[[101, 202, 20_003, 30_004]] = [[900, 50], [900, -50], [900, 50], [900, -50]]
+    assigner = Space().assigner(points_of(X), 2)
+    state = Solution(solve(assigner, np.array([[0.0, 0], [900, 0]]), RULES), assigner.labels)
+    splits = try_splits(
+        assigner.points, state, np.array([1, 0]), RULES, np.random.default_rng(seed)
+    )
+    assert splits.gains[0] == pytest.approx(4 * 50**2)
+    assert splits.gains[1] == pytest.approx(40_000 * 2 / np.pi, rel=0.1)

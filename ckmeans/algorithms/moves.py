@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ckmeans._kernels.runtime import counting_sort
+from ckmeans._kernels.runtime.selection import rows_of
 from ckmeans._kernels.update import hartigan, means, pairing
 from ckmeans.algorithms.lloyd import lloyd
 from ckmeans.algorithms.problem import Rules, Solution
@@ -19,7 +20,7 @@ ranked, mergers = pairing.ranked, pairing.mergers
 
 _SPLIT_ITERATIONS = 2
 _MOST_SWEEPS = 50
-_ROWS_PER_TRIAL = 64
+_ROWS_PER_TRIAL, _FEWEST_SAMPLED = 64, 12
 _TRIAL_ROWS = 1500, 8000  # Between these, half the rows are enough, however few the clusters.
 
 
@@ -49,15 +50,13 @@ def try_splits(
     space, run, count = rules.space, state.run, len(clusters)
     group_of = np.full(len(run.centers), count, np.int32)  # The last group is left alone.
     group_of[clusters] = np.arange(count)
-    plenty = min(max(points.n // 2, _TRIAL_ROWS[0]), _TRIAL_ROWS[1])
-    step = max(1, points.n // max(_ROWS_PER_TRIAL * len(run.centers), plenty))
-    first = int(rng.integers(step)) if step > 1 else 0
-    groups = group_of.take(state.labels[first::step])
+    sample, steps = _trial_rows(points, state, clusters, rng)
+    groups = group_of.take(state.labels.take(sample))
     rows, edges = counting_sort.group(points.pool, groups, count + 1)
     rows, edges, centers = rows[: edges[count]], edges[:-1], run.centers[clusters]
     if not len(rows):
         return Splits(clusters, np.stack([centers, centers], axis=1), np.zeros(count))
-    part = points.take(rows * step + first if step > 1 else rows)
+    part = points.take(sample.take(rows))
     gaps = space.gaps(part, centers, groups.take(rows))
     halves, can_split = mirrored_pairs(
         part, space, centers, spans_of(edges), gaps, rng.random(count)
@@ -70,8 +69,28 @@ def try_splits(
             pinned = pinned._replace(clusters=2 * pinned.clusters)
         trial = rules.but(max_iter=_SPLIT_ITERATIONS, tolerance=0.0, fixed=pinned)
         halves = lloyd(assigner, halves, trial)[1]
-        gains = step * pairing.price_splits(halves, pinned.weigh(assigner.weights()))
+        gains = steps * pairing.price_splits(halves, pinned.weigh(assigner.weights()))
     return Splits(clusters, halves.reshape(count, 2, -1), gains * can_split)
+
+
+def _trial_rows(
+    points: Points, state: Solution, clusters: Indices, rng: np.random.Generator
+) -> tuple[Indices, Indices | int]:
+    """Return evenly spaced rows, and how many each stands for in each of these clusters.
+
+    A small cluster has all its rows, since a few far ones can hold much of the cost.
+    """
+    sizes = state.run.sizes
+    plenty = min(max(points.n // 2, _TRIAL_ROWS[0]), _TRIAL_ROWS[1])
+    step = max(1, points.n // max(_ROWS_PER_TRIAL * len(sizes), plenty))
+    rows = np.arange(int(rng.integers(step)) if step > 1 else 0, points.n, step)
+    if step == 1 or not (is_small := sizes[clusters] < _FEWEST_SAMPLED * step).any():
+        return rows, step
+    is_whole = np.zeros(len(sizes), np.bool_)
+    is_whole[clusters] = is_small
+    rows = rows[~is_whole.take(state.labels.take(rows))]
+    rows = np.concatenate([rows, rows_of(points.pool, state.labels, is_whole)])
+    return rows, np.where(is_small, 1, step)
 
 
 def price_merges(
