@@ -1,15 +1,15 @@
 """Let each row choose between its group's two centres, so that many groups split in one pass.
 
 A group is cut into segments by its own size alone, so neither the other groups nor the number of
-threads change a bit. A segment keeps its own plane and sums, and the last one of a group to finish
-a pass adds those up into the two means.
+threads change a bit. A segment keeps its own plane and sums. Those are added up a binary tree, each
+node by whichever thread finishes its second child, and the root gives the two means.
 """
 
 import numpy as np
 
 cimport numpy as cnp
 from libc.stdint cimport int32_t, int64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from ..distance.exact cimport Square, distance, set_square, sparse_distance, square
 from ..rows.rows cimport Rows
@@ -43,11 +43,34 @@ cdef struct Segment:
     bint failed
 
 
+cdef struct Node:  # Node i has the children 2i and 2i + 1. A group's segments are the last half.
+    double* sums
+    int64_t finished  # Children, in this pass.
+    bint changed
+    char[40] padding
+
+
 cdef struct Group:
     Py_ssize_t first  # Segment.
     Py_ssize_t count
-    int64_t finished  # Segments, in this pass.
+    Node* nodes
     int outdated  # One bit for each buffer of means.
+
+
+cdef inline bint add_up(Node* nodes, Py_ssize_t at, Py_ssize_t moved, Py_ssize_t d) noexcept nogil:
+    """Report a finished segment's node, and say whether that has finished the root."""
+    cdef const Node* children
+    cdef Py_ssize_t j
+    nodes[at].changed = moved > 0
+    while at > 1:
+        at //= 2
+        if not shared_add(&nodes[at].finished, 1):
+            return False
+        children, nodes[at].finished = nodes + 2 * at, 0
+        nodes[at].changed = children[0].changed or children[1].changed
+        for j in range(2 * sum_width(d) if nodes[at].changed else 0):
+            nodes[at].sums[j] = children[0].sums[j] + children[1].sums[j]
+    return True
 
 
 cdef class PairSplit(Job):
@@ -93,7 +116,7 @@ cdef class PairSplit(Job):
         self.label = ints(self.labels, n)
         self.weight, self.shift = doubles(self.weights, 0), doubles(self.shifts, 0)
         self.buffers = np.empty((2 * count, d)), np.empty((2 * count, d))
-        self.scratch_size = 2 * sum_width(d) * sizeof(double)
+        self.scratch_size = d * sizeof(double)
         self.cut_groups(edge)
 
     cdef int cut_groups(self, const Py_ssize_t* edges) except -1:
@@ -114,12 +137,19 @@ cdef class PairSplit(Job):
         self.block_edges = <Py_ssize_t*>allocate(self.memory, (count + 1) * sizeof(size_t), True)
         cdef Py_ssize_t own = 2 * width + (0 if self.rows.starts else round_up(5 * d, 8))
         cdef double* space = <double*>allocate(self.memory, count * own * sizeof(double))
+        cdef double* inner = <double*>allocate(self.memory, 16 * width * (count - self.n_groups))
+        cdef Node* nodes = <Node*>allocate(self.memory, 2 * count * sizeof(Node), True)
         cdef double* leads = <double*>allocate(self.memory, 16 * (self.rows.n + 32 * count))
         cdef Py_ssize_t block_start = 0, block_rows = max(least // 4, self.rows.n // 256)
         for g in range(self.n_groups):
             group, size = &self.groups[g], edges[g + 1] - edges[g]
+            group.nodes = nodes + 2 * group.first
+            for s in range(1, group.count):
+                group.nodes[s].sums = inner
+                inner += 2 * width
             for s in range(group.count):
                 segment = &self.segments[group.first + s]
+                group.nodes[group.count + s].sums = space
                 segment.group, segment.start = g, edges[g] + size * s // group.count
                 segment.stop = edges[g] + size * (s + 1) // group.count
                 segment.sums, segment.plane.origin = space, space + 2 * width
@@ -182,9 +212,8 @@ cdef class PairSplit(Job):
             segment.moved = segment.compared = 0
             if self.fresh or not self.frozen[segment.group]:
                 self.label_segment(segment, <double*>scratch)
-            if group.count == 1 or shared_add(&group.finished, 1) == group.count - 1:
-                group.finished = 0
-                self.average(segment.group, <double*>scratch)
+            if add_up(group.nodes, group.count + s - group.first, segment.moved, self.rows.d):
+                self.average(segment.group)
 
     cdef void label_segment(self, Segment* segment, double* buffer) noexcept nogil:
         cdef Py_ssize_t i, d = self.rows.d, width = sum_width(d)
@@ -278,24 +307,17 @@ cdef class PairSplit(Job):
                 segment.moved += 1
         segment.compared = segment.stop - segment.start
 
-    cdef void average(self, Py_ssize_t g, double* buffer) noexcept nogil:
+    cdef void average(self, Py_ssize_t g) noexcept nogil:
         """Write a group's means, unless both buffers hold them already."""
         cdef Group* group = &self.groups[g]
-        cdef const Segment* segments = self.segments + group.first
-        cdef Py_ssize_t s, j, c, d = self.rows.d, width = sum_width(d)
-        cdef const double* sums = segments.sums
+        cdef Py_ssize_t j, c, d = self.rows.d, width = sum_width(d)
+        cdef const double* sums = group.nodes[1].sums
         cdef double* mean
-        for s in range(group.count):
-            if segments[s].moved or not self.are_own:
-                group.outdated = 3
+        if group.nodes[1].changed or not self.are_own:
+            group.outdated = 3
         self.shift[g] = 0
         if not group.outdated:
             return
-        if group.count > 1:
-            sums = <double*>memcpy(buffer, sums, 2 * width * sizeof(double))
-            for s in range(1, group.count):
-                for j in range(2 * width):
-                    buffer[j] += segments[s].sums[j]
         for c in range(2 * g, 2 * g + 2):
             mean = self.out + c * d
             write_mean(sums, d, self.anchor, self.unit, self.centers + c * d, mean)
