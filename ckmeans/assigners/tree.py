@@ -21,13 +21,13 @@ class TreeAssigner(MeanAssigner):
     def __init__(self, points: Points, space: Distance, k: int, spare: int) -> None:
         kernel = kdtree_filter.Filter(points.source, k, points.cache["tree"])
         super().__init__(points, space, k, kernel)
-        self._spare, self._loss = spare, 0.0
+        self._spare, self._loss, self._price = spare, 0.0, scan.starting_cost(points.d, k)
         self._may_switch = scan.grouping_pays(points, k) and scan.grouped_bytes(points, k) <= spare
         self._scan: scan.ScanAssigner | None = None
 
     def run(self, centers: Floats) -> int:
         points, k = self.points, self.k
-        if self._may_switch and self._loss > scan.starting_cost(points.d, k) / 2:
+        if self._may_switch and self._loss > self._price / 2:
             self._scan = scan.successor(points, self.space, k, self._spare, self.labels)
             self.kernel, self._may_switch = self._scan.kernel, False
         if self._scan:

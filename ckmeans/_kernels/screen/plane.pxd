@@ -9,7 +9,7 @@ from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memcmp, memcpy
 
-from ..distance.exact cimport closest, distance
+from ..distance.exact cimport closest_to_row, distance
 from ..rows.access cimport address, is_plain, prefetch_row, read_row, rows_ahead
 from ..rows.rows cimport Rows
 from ..runtime.simd cimport (
@@ -216,5 +216,5 @@ cdef inline void find_sides(
             fabs(heights[i]) - errors[i] + radii[i] * plane.tilt + plane.slide
         )
         if not fabs(heights[i]) > errors[i]:
-            sides[i] = closest(read_row(rows, row, buffer), plane.origin + 2 * d, d, NULL, 2, NULL)
+            sides[i] = closest_to_row(rows, row, buffer, plane.origin + 2 * d, NULL, 2, NULL)
             known.leads[row] = 0
