@@ -1,4 +1,4 @@
-"""The fast parser for large text tables: Arrow's threaded parser."""
+"""The fast parsers for large text tables: Arrow's, on threads."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from ckmeans.extras import require
 from ckmeans.io.cells import MISSING_NUMBERS
-from ckmeans.io.columns import CellColumn, Column, Floats, Indices
+from ckmeans.io.columns import CellColumn, Column, Floats, Indices, NumberColumn
 from ckmeans.io.records import SPACES
 from ckmeans.io.text import TextFile, is_gzipped
 
@@ -18,6 +18,7 @@ compute = require("pyarrow.compute", "tables")
 csv = require("pyarrow.csv", "tables")
 
 _PROBED_ROWS = 2000
+_BLOCK_BYTES_A_COLUMN = 8192  # Each block has a cost for each column.
 _MISSING = sorted({spell(mark) for mark in MISSING_NUMBERS for spell in (str.lower, str.upper)})
 
 
@@ -66,36 +67,69 @@ def _any(mask: Any) -> bool:
 
 
 def parse_with_arrow(file: TextFile) -> list[Column] | None:
-    if file.delimiter == SPACES or not file.delimiter.isascii() or file.layout.width == 1:
+    """Read every cell as text."""
+    if (columns := _read(file, [False] * file.layout.width)) is None:
         return None
-    names = [str(i) for i in range(file.layout.width)]
-    try:
-        with arrow.input_stream(file.path, "gzip" if is_gzipped(file.path) else None) as stream:
-            table = csv.read_csv(
-                stream,
-                csv.ReadOptions(
-                    column_names=names,
-                    skip_rows=file.layout.first_line - 1,
-                    encoding=file.options.encoding,
-                ),
-                csv.ParseOptions(delimiter=file.delimiter, newlines_in_values=True),
-                csv.ConvertOptions(column_types=dict.fromkeys(names, arrow.string())),
-            )
-    except (arrow.ArrowException, OSError):
-        return None
-    columns = []
-    for strings in table.columns:
-        if _holds(strings, b"\n") or _holds(strings, b"\r"):
-            return None  # A stray quote may have swallowed rows.
-        if _any(compute.starts_with(strings, " ")):
-            strings = compute.ascii_ltrim(strings, " ")
-            if _any(compute.starts_with(strings, '"')):
-                return None  # Arrow sees no quote that follows a space.
-        columns.append(strings)
     if _any(_is_blank(columns[0])):
         filled = compute.invert(functools.reduce(compute.and_, map(_is_blank, columns)))
         columns = [strings.filter(filled) for strings in columns]
     return [ArrowColumn(strings) for strings in columns]
+
+
+def parse_numbers_with_arrow(file: TextFile) -> list[Column] | None:
+    """Read as numbers the columns that start with one. No row can then be blank."""
+    numeric = file.starts_with_numbers()
+    if file.has_decimal_commas or not any(numeric) or (parsed := _read(file, numeric)) is None:
+        return None
+    columns: list[Column] = []
+    for is_numeric in numeric:
+        column = parsed.pop(0)  # So that it is freed once it is copied.
+        if not is_numeric:
+            columns.append(ArrowColumn(column))
+            continue
+        parts = filter(len, column.chunks)
+        # Unlike `to_numpy`, this does not import pandas.
+        values = np.concatenate(
+            [np.frombuffer(part.buffers()[1], count=len(part)) for part in parts]
+        )
+        if np.isnan(values).any():
+            return None  # Arrow takes words such as nan(1) for one.
+        columns.append(NumberColumn(values))
+    arrow.default_memory_pool().release_unused()
+    return columns
+
+
+def _read(file: TextFile, numeric: list[bool]) -> list[Any] | None:
+    if file.delimiter == SPACES or not file.delimiter.isascii() or file.layout.width == 1:
+        return None
+    types = {
+        str(i): arrow.float64() if is_one else arrow.string() for i, is_one in enumerate(numeric)
+    }
+    try:
+        with arrow.input_stream(file.path, "gzip" if is_gzipped(file.path) else None) as stream:
+            columns: list[Any] = csv.read_csv(
+                stream,
+                csv.ReadOptions(
+                    column_names=list(types),
+                    skip_rows=file.layout.first_line - 1,
+                    encoding=file.options.encoding,
+                    block_size=min(max(_BLOCK_BYTES_A_COLUMN * len(types), 1 << 20), 1 << 24),
+                ),
+                csv.ParseOptions(delimiter=file.delimiter, newlines_in_values=not all(numeric)),
+                csv.ConvertOptions(column_types=types, null_values=[]),
+            ).columns
+    except (arrow.ArrowException, OSError):
+        return None
+    for i, strings in enumerate(columns):
+        if numeric[i]:
+            continue
+        if _holds(strings, b"\n") or _holds(strings, b"\r"):
+            return None  # A stray quote may have swallowed rows.
+        if _any(compute.starts_with(strings, " ")):
+            columns[i] = compute.ascii_ltrim(strings, " ")
+            if _any(compute.starts_with(columns[i], '"')):
+                return None  # Arrow sees no quote that follows a space.
+    return columns
 
 
 def _holds(strings: Any, byte: bytes) -> bool:

@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 
 from ckmeans.io.cells import count, quote
 from ckmeans.io.columns import Floats, VectorColumn
-from ckmeans.io.files import FilePath, map_array, naming, open_table, suffix_of
+from ckmeans.io.files import FilePath, map_array, naming, open_table, parse_coordinates, suffix_of
 from ckmeans.io.options import ReadOptions, as_names
 from ckmeans.io.table import Table, listing
-from ckmeans.io.text import parse_with_numpy
 from ckmeans.io.values import ColumnError, checked, cite, for_each_column, read_numbers
 from ckmeans.metrics.latlon import find_lat_lon
 from ckmeans.points.vectors import VectorError
 
+_BLOCK_CELLS = 1 << 15
 _ENTRY = re.compile(r"\[[0-9]+\]$")
 _ADVICE_ON_TEXT = "choose the columns to use, or segment the table, which takes text"
 
@@ -51,7 +51,7 @@ def load_points(
 
 
 def open_numbers(path: FilePath, options: ReadOptions) -> Table:
-    return open_table(path, options, parse_with_numpy)
+    return open_table(path, options, parse_coordinates)
 
 
 def coordinate_names(table: Table, ignored: Container[str | None] = ()) -> list[str]:
@@ -129,9 +129,13 @@ def read_points(path: FilePath, table: Table, names: list[str]) -> NDArray[Any]:
     if set(names).intersection(table.vector_columns()):
         parts = list(for_each_column(partial(_block, table), names))
         return parts[0] if len(parts) == 1 else np.hstack(parts)
+    columns = list(for_each_column(partial(complete_numbers, table), names))
     points = np.empty((table.n_rows, len(names)))
-    for i, values in enumerate(for_each_column(partial(complete_numbers, table), names)):
-        points[:, i] = values
+    # In blocks that stay in the cache, since every column writes a little to each row.
+    step = 256 + _BLOCK_CELLS // len(names)
+    for start in range(0, len(points), step):
+        rows = slice(start, start + step)
+        points[rows] = np.array([values[rows] for values in columns]).T
     return points
 
 

@@ -20,7 +20,7 @@ from ckmeans.io.columns import Column
 from ckmeans.io.frames import table_of_array
 from ckmeans.io.options import ReadOptions
 from ckmeans.io.table import Table
-from ckmeans.io.text import ARFF_REFUSAL, FastParser, TextFile, read_text
+from ckmeans.io.text import ARFF_REFUSAL, FastParser, TextFile, parse_with_numpy, read_text
 
 FilePath = str | os.PathLike[str]
 PARQUET_SUFFIXES = (".parquet", ".pq")
@@ -28,8 +28,9 @@ UNREADABLE_SUFFIXES = (
     *(".xls", ".xlsb", ".ods", ".numbers", ".sav", ".dta", ".feather"),
     *(".json", ".jsonl", ".npz", ".zip", ".bz2", ".xz", ".pkl", ".geojson"),
 )
-# Below this, Arrow takes longer to import than the file takes to read without it.
-_LEAST_BYTES_FOR_ARROW = 1 << 20
+# Below these, Arrow takes longer to import than the file takes to read without it.
+_LEAST_BYTES_FOR_ARROW, _LEAST_BYTES_OF_NUMBERS = 1 << 20, 12 << 20
+_MOST_COLUMNS_FOR_ARROW = 2048  # It has a cost for each, which NumPy's parser has not.
 
 
 @contextmanager
@@ -95,11 +96,25 @@ def _check_is_file(path: FilePath) -> None:
         raise ValueError("a pipe or device cannot be read twice: save its contents to a file")
 
 
+def parse_coordinates(file: TextFile) -> list[Column] | None:
+    """First try the parsers that read numbers as they go, and so read 007 as 7."""
+    if file.layout.width <= _MOST_COLUMNS_FOR_ARROW and _suits_arrow(file, _LEAST_BYTES_OF_NUMBERS):
+        from ckmeans.io.arrow_csv import parse_numbers_with_arrow
+
+        if columns := parse_numbers_with_arrow(file):
+            return columns
+    return parse_with_numpy(file) or _parse_if_large(file)
+
+
 def _parse_if_large(file: TextFile) -> list[Column] | None:
-    is_small = file.path.stat().st_size < _LEAST_BYTES_FOR_ARROW
-    # Arrow reads ahead on a thread of its own, even when told to parse on one.
-    if is_small or file.options.n_threads == 1 or find_spec("pyarrow") is None:
+    if not _suits_arrow(file, _LEAST_BYTES_FOR_ARROW):
         return None
     from ckmeans.io.arrow_csv import parse_with_arrow
 
     return parse_with_arrow(file)
+
+
+def _suits_arrow(file: TextFile, least_bytes: int) -> bool:
+    is_large = file.path.stat().st_size >= least_bytes
+    # Arrow reads ahead on a thread of its own, even when told to parse on one.
+    return is_large and file.options.n_threads != 1 and find_spec("pyarrow") is not None

@@ -53,6 +53,14 @@ class TextFile:
         with _open(self.path, self.options) as stream:
             yield from split_records(stream, self.delimiter)
 
+    @property
+    def has_decimal_commas(self) -> bool:
+        return (self.options.decimal or self.layout.decimal) == ","
+
+    def starts_with_numbers(self) -> list[bool]:
+        """For each column, whether its first cell is a number."""
+        return [is_number(cell) for cell in next(self.layout.rows(self.records())).cells]
+
     def joined_rows(self, n_read: int, n_kept: int) -> Iterator[str] | None:
         """The first `n_kept` rows, if there is just one line for each of the `n_read` rows.
 
@@ -168,11 +176,9 @@ def _first_lines(path: Path, options: ReadOptions) -> list[str]:
 
 
 def parse_with_numpy(file: TextFile) -> list[Column] | None:
-    """The fast parser for coordinates. It reads 007 as 7, so it is not for codes."""
-    layout = file.layout
-    numeric = [is_number(cell) for cell in next(layout.rows(file.records())).cells]
+    """A fast parser for coordinates. It reads 007 as 7, so it is not for codes."""
+    layout, numeric, has_commas = file.layout, file.starts_with_numbers(), file.has_decimal_commas
     # Swapping the marks would also change text cells, and a comma delimiter.
-    has_commas = (file.options.decimal or layout.decimal) == ","
     if not any(numeric) or (has_commas and (file.delimiter == "," or not all(numeric))):
         return None
     with _open(file.path, file.options) as stream, warnings.catch_warnings():

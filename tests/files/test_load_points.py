@@ -1,4 +1,4 @@
-"""Text files as people save them, read as points with NumPy alone."""
+"""Text files as people save them, read as points: with NumPy alone, or large ones with Arrow."""
 
 import gzip
 import os
@@ -12,8 +12,13 @@ from ckmeans.io.cells import parse_number
 POINTS = [[1.5, -2.25], [1200.0, 4.0], [0.125, 6.5]]
 
 
-@pytest.fixture
-def written(tmp_path):
+@pytest.fixture(params=["small", "as if large"])
+def written(tmp_path, request, monkeypatch):
+    if request.param != "small":
+        pytest.importorskip("pyarrow")
+        monkeypatch.setattr("ckmeans.io.files._LEAST_BYTES_FOR_ARROW", 0)
+        monkeypatch.setattr("ckmeans.io.files._LEAST_BYTES_OF_NUMBERS", 0)
+
     def write(text, name="points.txt"):
         path = tmp_path / name
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
@@ -156,6 +161,14 @@ def test_spellings_of_numbers(cell, value):
 def test_a_fault_far_below_the_sample_is_found(written):
     with pytest.raises(ValueError, match="'x' in line 3001"):
         load_points(written("1.5 2\n" * 3000 + "1.5 x\n"))
+
+
+@pytest.mark.parametrize("shape", [(40_000, 3), (700, 300)])
+def test_every_digit_of_a_long_or_wide_file_is_kept(written, shape):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=shape) * 10.0 ** rng.integers(-300, 300, shape)
+    points = load_points(written("\n".join(",".join(map(repr, row)) for row in X.tolist())))
+    assert points.flags.c_contiguous and (points == X).all()
 
 
 def test_gzip(written):

@@ -111,12 +111,14 @@ def damaged(text, rng):
     return text
 
 
-@pytest.mark.parametrize("parser", ["numpy", "arrow"])
+@pytest.mark.parametrize("parser", ["numpy", "parse_with_arrow", "parse_numbers_with_arrow"])
 def test_fast_parsers_agree_with_the_plain_one_on_damaged_files(tmp_path, parser):
     fast_parser = parse_with_numpy
-    if parser == "arrow":
+    if parser != "numpy":
         pytest.importorskip("pyarrow")
-        from ckmeans.io.arrow_csv import parse_with_arrow as fast_parser
+        from ckmeans.io import arrow_csv
+
+        fast_parser = getattr(arrow_csv, parser)
     path = tmp_path / "table.txt"
     accepted = []
 
