@@ -215,7 +215,7 @@ def test_weighted_medians_are_those_of_repeated_rows(isa, pool, d, kind):
 
 @pytest.mark.parametrize("d", [1, 3, 5])
 @pytest.mark.parametrize(
-    ("dtype", "order"), zip(["u1", "f4", "f8", "g", "i2"], "CCCCF", strict=True)
+    ("dtype", "order"), [("u1", "C"), ("f4", "C"), ("f8", "C"), ("g", "C"), ("i2", "F")]
 )
 def test_distinct_rows_in_order_of_appearance(isa, pool, d, dtype, order):
     rng = np.random.default_rng(d)
