@@ -28,7 +28,8 @@ from ..runtime.simd cimport (
     vi,
 )
 from ..runtime.thread_pool cimport Block, Job, ThreadPool
-from ..screen.float_tiles cimport LENGTH_MARGIN, TILE, pack_tile, relative_margin
+from ..screen.float_tiles cimport LENGTH_MARGIN, TILE, relative_margin
+from ..screen.packing cimport pack_tile
 from ..screen.rounding cimport UNDERFLOW_MARGIN
 from .kdtree_nodes cimport Nodes
 

@@ -34,15 +34,8 @@ from ..runtime.simd cimport (
 )
 from ..runtime.thread_pool cimport Block, ThreadPool
 from ..screen.float_rows cimport score_point
-from ..screen.float_tiles cimport (
-    TILE,
-    Candidates,
-    differing,
-    pack_centers,
-    relative_margin,
-    screen,
-    tile_lanes,
-)
+from ..screen.float_tiles cimport TILE, Candidates, differing, relative_margin, screen, tile_lanes
+from ..screen.packing cimport pack_centers
 from .base cimport BlockLog, Pass, record, set_label
 from .changes cimport Changes, note_changes
 from .kdtree_nodes cimport Nodes

@@ -16,15 +16,9 @@ from ..runtime.simd cimport DOT_8_PEAK, LANES, bit_count, lowest_bit, round_up, 
 from ..runtime.thread_pool cimport Block, Job, ThreadPool
 from ..screen.coded_tiles cimport HAS_WINOGRAD
 from ..screen.float_rows cimport list_near, narrow_down
-from ..screen.float_tiles cimport (
-    MAX_TILE_COLUMNS,
-    TILE,
-    differing,
-    pack_centers,
-    screen,
-    tile_lanes,
-)
+from ..screen.float_tiles cimport MAX_TILE_COLUMNS, TILE, differing, screen, tile_lanes
 from ..screen.int16_tiles cimport find_worst, screen_int16
+from ..screen.packing cimport pack_centers
 from ..screen.rounding cimport MAX_LENGTH, ROUND_UP, UNDERFLOW_MARGIN
 from ..screen.tile_bounds cimport bounds_width, list_candidates
 from ..screen.tile_keys cimport LEAD_CLASSES, find_keys

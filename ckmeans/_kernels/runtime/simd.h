@@ -190,6 +190,19 @@ static inline void i_totals(int32_t *p, vi a, vi b, vi c, vi d) {
     a = ZIP(add_epi32, epi32, a, b);
     _mm_storeu_si128((__m128i *)p, I_NARROW(a));
 }
+#define f_zip_low F(unpacklo)
+#define f_zip_high F(unpackhi)
+#if LANES == 8
+#define JOIN_FOURS(a, b) V(insertf128_ps)(V(castps128_ps256)(a), b, 1)
+#define f_load_fours(p, q) JOIN_FOURS(_mm_loadu_ps(p), _mm_loadu_ps(q))
+#define f_from_doubles(a, b) JOIN_FOURS(V(cvtpd_ps)(a), V(cvtpd_ps)(b))
+#elif LANES == 4
+#define f_load_fours(p, q) f_load(p)
+#define f_from_doubles(a, b) F(movelh)(V(cvtpd_ps)(a), V(cvtpd_ps)(b))
+#else
+#define f_load_fours(p, q) f_splat(0) /* These two are never reached. */
+#define f_from_doubles(a, b) f_splat(0)
+#endif
 #define cpu_relax _mm_pause
 #define prefetch(p) _mm_prefetch((const char *)(p), _MM_HINT_T0)
 
@@ -209,6 +222,10 @@ typedef float32x4_t vf; typedef int32x4_t vi; typedef float64x2_t vd;
 #define f_abs F(abs)
 #define f_fma(a, b, c) F(fma)(c, a, b)
 #define f_from_i vcvtq_f32_s32
+#define f_zip_low F(zip1)
+#define f_zip_high F(zip2)
+#define f_load_fours(p, q) f_load(p)
+#define f_from_doubles(a, b) vcvt_high_f32_f64(vcvt_f32_f64(a), b)
 #define f_total F(addv)
 #define f_least F(minnmv)
 #define d_load D(ld1)
@@ -289,12 +306,24 @@ static inline vd d_first(double value) { double x[2] = {value, 0}; return d_load
 #define d_from_first_floats d_load_first
 #endif
 
-#if LANES < 16
+#if LANES == 8 /* A table lists the set bits of each byte, lowest first, in four bits each. */
+#define PUT(b, i, rest) ((rest) << 4 * ((b) >> i & 1) | i * ((b) >> i & 1))
+#define SET_1(b) PUT(b, 0, PUT(b, 1, PUT(b, 2, PUT(b, 3, PUT(b, 4, PUT(b, 5, PUT(b, 6, PUT(b, 7, 0))))))))
+#define SET_4(b) SET_1(b), SET_1(b + 1), SET_1(b + 2), SET_1(b + 3)
+#define SET_16(b) SET_4(b), SET_4(b + 4), SET_4(b + 8), SET_4(b + 12)
+#define SET_64(b) SET_16(b), SET_16(b + 16), SET_16(b + 32), SET_16(b + 48)
+static const int32_t SET_BITS[256] = {SET_64(0), SET_64(64), SET_64(128), SET_64(192)};
+#define f_keep(p, bits, a) f_store(p, V(permutevar8x32_ps)(a, \
+    V(srlv_epi32)(i_splat(SET_BITS[bits]), V(setr_epi32)(0, 4, 8, 12, 16, 20, 24, 28))))
+#elif LANES == 4
 static inline void f_keep(float *p, unsigned bits, vf a) {
     float x[LANES];
     f_store(x, a);
     for (int i = 0; i < LANES; i++) { memcpy(p, x + i, 4); p += bits >> i & 1; }
 }
+#endif
+
+#if LANES < 16
 static inline double d_least(vd a) {
     double x[LANES / 2];
     d_store(x, a);

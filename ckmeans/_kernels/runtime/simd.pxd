@@ -46,6 +46,10 @@ cdef extern from "simd.h" nogil:
     unsigned f_above(vf, vf)  # One bit for each lane where a > b.
     vf f_where_above(vf, vf, vf, vf)  # a > b ? x : y
     void f_keep(float*, unsigned, vf)  # Pack the marked lanes; may write a whole vector.
+    vf f_zip_low(vf, vf)  # In each four lanes: a0, b0, a1, b1.
+    vf f_zip_high(vf, vf)  # a2, b2, a3, b3.
+    vf f_load_fours(const float*, const float*)  # Four from the first; in 8 lanes, from both.
+    vf f_from_doubles(vd, vd)  # Also for up to 8 lanes.
 
     vd d_load(const double*)
     vd d_from_floats(const float*)
@@ -147,7 +151,7 @@ cdef inline unsigned first_lanes(Py_ssize_t count) noexcept nogil:
 
 cdef inline int keep_words(int32_t* out, unsigned lanes, const int32_t* words) noexcept nogil:
     """Pack the marked lanes, and return how many they are. It may write a whole vector."""
-    if LANES == 16 or lanes:
+    if LANES > 4 or lanes:
         f_keep(<float*>out, lanes, f_load(<const float*>words))
     return bit_count(lanes)
 

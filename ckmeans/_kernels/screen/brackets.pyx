@@ -14,8 +14,9 @@ from ..rows.rows cimport Rows
 from ..rows.source cimport Source
 from ..runtime.buffers cimport allocate, doubles, floats
 from ..runtime.simd cimport f_store
-from .float_tiles cimport TILE, pack_centers
+from .float_tiles cimport TILE
 from .int16_tiles cimport find_worst
+from .packing cimport pack_centers
 from .quantized_dot cimport (
     Batch,
     Quantizer,

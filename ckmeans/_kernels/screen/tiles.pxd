@@ -53,13 +53,12 @@ from .float_tiles cimport (
     TopTwo,
     certify,
     compare_tile,
-    pack_rows,
-    pack_tile,
     start_top_two,
     tile_lanes,
 )
 from .int16_tiles cimport add_int16_center, certify_int16, encode_int16, step_error
 from .int8_tiles cimport PairErrors, add_int8_center, encode_int8, limit_int8, lowered, take_worst
+from .packing cimport pack_rows, pack_tile
 from .rounding cimport MAX_LENGTH
 from .tile_bounds cimport renew_bounds
 
