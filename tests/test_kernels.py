@@ -198,6 +198,26 @@ def test_draws_follow_the_running_sum():
     assert each[1:].tolist() == [-1, 300 + later.searchsorted(0.4 * later[-1], "right")]
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_coresets_draw_once_in_each_stratum_of_their_chances(weighted):
+    rng, size = np.random.default_rng(7), 200
+    gaps = rng.exponential(size=5000) ** 4
+    weights = rng.integers(0, 3, 5000).astype(float) if weighted else np.ones(5000)
+    spans, uniforms = np.array([[0, 90], [1000, 5000]]), np.array([0.1, 0.8])
+    coresets = draws.draw_coresets(
+        Pool(1), gaps, weights if weighted else None, spans, uniforms, size
+    )
+    for (start, stop), uniform, (rows, stand_for) in zip(spans, uniforms, coresets, strict=True):
+        own = slice(start, stop)
+        chances = gaps[own] + np.average(gaps[own], weights=weights[own])
+        running, strata = np.cumsum(chances * weights[own]), np.arange(size)
+        places = (strata + (uniform + strata * (5**0.5 - 1) / 2) % 1) * running[-1] / size
+        drawn, counts = np.unique(running.searchsorted(places, "right"), return_counts=True)
+        assert_array_equal(rows, start + drawn)
+        assert stand_for == pytest.approx(counts * running[-1] / size / chances[drawn])
+        assert stand_for.sum() == pytest.approx(weights[own].sum(), rel=0.05)
+
+
 @pytest.mark.parametrize("d", [1, 3, 19])
 @pytest.mark.parametrize("kind", ["noise", "ties"])
 def test_weighted_medians_are_those_of_repeated_rows(isa, pool, d, kind):

@@ -8,7 +8,6 @@ from ckmeans._kernels.seed import draws
 from ckmeans.arrays import Floats, Indices, Labels
 from ckmeans.metrics import Space
 from ckmeans.points import Points
-from ckmeans.threads import Pool
 
 
 def search_size(k: int) -> int:
@@ -51,16 +50,9 @@ def coreset_by_gaps(
     far group can expect many draws, whether or not it has a centre.
     """
     draws.reweigh(gaps, points.weights, labels, k)
-    return draw_coreset(points.pool, gaps, points.weights, size, rng)
-
-
-def draw_coreset(
-    pool: Pool, chances: Floats, weights: Floats | None, size: int, rng: np.random.Generator
-) -> tuple[Indices, Floats]:
-    """Draw rows by weight times chance, and return weights under which they stand for all."""
-    drawn, total = draws.draw(pool, chances, weights, _strata(size, rng))
+    drawn, total = draws.draw(points.pool, gaps, points.weights, _strata(size, rng))
     rows, counts = _tally(drawn)
-    return rows, counts * (total / size) / chances[rows]
+    return rows, counts * (total / size) / gaps[rows]
 
 
 def _strata(size: int, rng: np.random.Generator) -> Floats:

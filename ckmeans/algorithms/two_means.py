@@ -10,7 +10,6 @@ from ckmeans._kernels.seed import draws, mirror
 from ckmeans._kernels.update.pairing import rounded
 from ckmeans.algorithms.lloyd import lloyd
 from ckmeans.algorithms.problem import Rules
-from ckmeans.algorithms.sampling import draw_coreset
 from ckmeans.algorithms.seeding import Seeder
 from ckmeans.arrays import Array, Floats, Indices, Labels
 from ckmeans.assigners.pairs import PairAssigner
@@ -113,15 +112,18 @@ def split(groups: Groups, starts: Starts, rules: Rules, rng: np.random.Generator
 
 def _repeated(groups: Groups, chosen: Indices, counts: Indices, is_large: Array) -> Groups:
     """Return each chosen group so many times, a large one as a coreset."""
-    points, parts = groups.points, []
+    points, spans, parts = groups.points, spans_of(groups.edges), []
+    large, uniforms = spans[is_large], groups.uniforms[is_large]
+    coresets = draws.draw_coresets(
+        points.pool, groups.gaps, points.weights, large, uniforms, _CORESET_ROWS
+    )
     for g, count in zip(chosen.tolist(), counts.tolist(), strict=True):
-        start, stop = groups.edges[g : g + 2].tolist()
-        weights = None if points.weights is None else points.weights[start:stop]
         if is_large[g]:
-            rows, weights = _coreset(points, groups.gaps[start:stop], weights, groups.uniforms[g])
+            rows, weights = coresets.pop(0)
         else:
-            rows = np.arange(stop - start)
-        parts += [(rows + start, np.ones(len(rows)) if weights is None else weights)] * count
+            rows = np.arange(*spans[g])
+            weights = np.ones(len(rows)) if points.weights is None else points.weights[rows]
+        parts += [(rows, weights)] * count
     rows, weights = (np.concatenate(column) for column in zip(*parts, strict=True))
     edges = np.cumsum([0, *(len(part[0]) for part in parts)])
     copies = chosen.repeat(counts)
@@ -129,14 +131,6 @@ def _repeated(groups: Groups, chosen: Indices, counts: Indices, is_large: Array)
     uniforms = (groups.uniforms[copies] + GOLDEN_RATIO * turns) % 1
     sample, tolerances = points.take(rows, weights), groups.tolerances[copies]
     return Groups(sample, edges, groups.centers[copies], groups.gaps[rows], tolerances, uniforms)
-
-
-def _coreset(
-    points: Points, gaps: Floats, weights: Floats | None, uniform: float
-) -> tuple[Indices, Floats]:
-    rng = np.random.default_rng(int(uniform * 2**53))
-    mean = gaps.mean() if weights is None else (gaps * weights).sum() / weights.sum()
-    return draw_coreset(points.pool, gaps + mean, weights, _CORESET_ROWS, rng)
 
 
 def _first_pairs(

@@ -12,6 +12,14 @@ def reweigh(gaps: Floats, weights: Floats | None, labels: Labels, k: int) -> flo
 def draw_each(
     pool: ThreadPool, values: Floats, factors: Floats | None, spans: Indices, uniforms: Floats
 ) -> Indices: ...
+def draw_coresets(
+    pool: ThreadPool,
+    gaps: Floats,
+    weights: Floats | None,
+    spans: Indices,
+    uniforms: Floats,
+    size: int,
+) -> list[tuple[Indices, Floats]]: ...
 def take_best(
     pool: ThreadPool,
     improvements: Array,

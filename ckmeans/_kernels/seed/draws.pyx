@@ -15,6 +15,9 @@ cnp.import_array()
 
 IMPROVEMENT = np.dtype([("row", np.int32), ("candidate", np.int32), ("cost", np.float64)])
 
+cdef extern from *:  # Steps of this size spread evenly, modulo 1, and follow no period of the rows.
+    const double GOLDEN_STEP "0.6180339887498949"
+
 cdef enum:
     RUN = 64  # Rows under one running total.
 
@@ -152,6 +155,66 @@ def draw_each(ThreadPool pool not None, values, factors, spans, uniforms):
     job.cut(groups, total / max(groups, 1), 64, 1)
     pool.run(job)
     return rows
+
+
+cdef class DrawCoresets(Job):
+    cdef const double* gaps
+    cdef const double* weights
+    cdef const double* uniforms
+    cdef const Py_ssize_t* spans
+    cdef Py_ssize_t size
+    cdef Py_ssize_t* counts
+    cdef Py_ssize_t* rows  # With `stand_for`: `size` places for each group.
+    cdef double* stand_for
+
+    cdef void work(self, Block block, char* scratch) noexcept nogil:
+        cdef Py_ssize_t g
+        for g in range(block.start, block.stop):
+            self.counts[g] = self.sweep(g)
+
+    cdef Py_ssize_t sweep(self, Py_ssize_t g) noexcept nogil:
+        """Cut the running sum of chances into equal strata, and draw once in each."""
+        cdef Py_ssize_t i, start = self.spans[2 * g], stop = self.spans[2 * g + 1]
+        cdef Py_ssize_t drawn = 0, count = 0, size = self.size
+        cdef Py_ssize_t* rows = self.rows + g * size
+        cdef double* stand_for = self.stand_for + g * size
+        cdef const double* gaps = self.gaps
+        cdef const double* weights = self.weights
+        cdef double total = total_of(gaps, weights, start, stop)
+        cdef double weight = total_of(weights, NULL, start, stop) if weights else stop - start
+        cdef double mean = total / weight, stratum = 2 * total / size, place = self.uniforms[g]
+        cdef double passed = 0, target = place * stratum
+        for i in range(start, stop):
+            passed += (gaps[i] + mean) * (weights[i] if weights else 1.0)
+            if not passed > target:
+                continue
+            rows[count], stand_for[count] = i, 0
+            while passed > target:
+                stand_for[count] += stratum / (gaps[i] + mean)
+                drawn += 1
+                place += GOLDEN_STEP - (place + GOLDEN_STEP >= 1)
+                target = (drawn + place) * stratum if drawn < size else INFINITY
+            count += 1
+        return count
+
+
+def draw_coresets(ThreadPool pool not None, gaps, weights, spans, uniforms, Py_ssize_t size):
+    """Draw `size` times from each start to its stop, half by gap and half by weight alone.
+
+    Returns, for each span, the distinct rows and weights under which they stand for all.
+    """
+    cdef Py_ssize_t g, total = 0, n = len(gaps), groups = len(uniforms)
+    cdef DrawCoresets job = DrawCoresets()
+    job.gaps, job.weights, job.size = doubles(gaps, n), doubles(weights, n), size
+    job.uniforms, job.spans = doubles(uniforms, groups), sizes(spans, 2 * groups)
+    rows, stand_for = np.empty((groups, size), np.intp), np.empty((groups, size))
+    job.rows, job.stand_for = sizes(rows, 0), doubles(stand_for, 0)
+    job.counts = <Py_ssize_t*>allocate(job.memory, groups * sizeof(Py_ssize_t))
+    for g in range(groups):
+        total += 4 * (job.spans[2 * g + 1] - job.spans[2 * g]) + 30 * size
+    job.cut(groups, total / max(groups, 1), 64, 1)
+    pool.run(job)
+    return [(rows[g, : job.counts[g]], stand_for[g, : job.counts[g]]) for g in range(groups)]
 
 
 def reweigh(gaps, weights, labels, Py_ssize_t k):
