@@ -20,7 +20,7 @@ from ..screen.float_tiles cimport MAX_TILE_COLUMNS, TILE, differing, screen, til
 from ..screen.int16_tiles cimport find_worst, screen_int16
 from ..screen.packing cimport pack_centers
 from ..screen.rounding cimport MAX_LENGTH, ROUND_UP, UNDERFLOW_MARGIN
-from ..screen.tile_bounds cimport bounds_width, list_candidates
+from ..screen.tile_bounds cimport bounds_width, list_candidates, owners_step
 from ..screen.tile_keys cimport LEAD_CLASSES, find_keys
 from ..screen.tiles cimport (
     Rivals,
@@ -435,13 +435,17 @@ cdef class GroupedScan(Scan):
                 self.bounds + start // TILE * width, 0,
                 (block.stop - start + TILE - 1) // TILE * width * sizeof(float),
             )
+        cdef const float* steps = self.packer.steps
+        cdef float* bounds = self.bounds + start // TILE * width
+        cdef float own, next_own = owners_step(bounds, steps, self.k)
         while start < block.stop:
             used = tiles = 0
             while start < block.stop and used < WINDOW_CENTERS:
-                count = list_candidates(
-                    self.bounds + start // TILE * width, self.packer.steps, &self.screen.every,
-                    space.listed + used,
-                )
+                own = next_own
+                if start + TILE < block.stop:  # One tile early, so that its listing need not wait.
+                    next_own = owners_step(bounds + width, steps, self.k)
+                count = list_candidates(bounds, steps, own, &self.screen.every, space.listed + used)
+                bounds += width
                 pad_list(&self.screen, space.listed + used, count)
                 starts[tiles], counts[tiles] = start, count
                 used += round_up(count, 4) * (count > fewest)

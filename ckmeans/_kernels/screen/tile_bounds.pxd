@@ -14,6 +14,7 @@ from libc.stdint cimport int32_t
 
 from ..runtime.simd cimport (
     LANES,
+    bit_count,
     f_above,
     f_add,
     f_fma,
@@ -51,25 +52,32 @@ cdef inline Py_ssize_t bounds_width(Py_ssize_t k) noexcept nogil:
     return round_up(k + 1, LANES)
 
 
-cdef inline Py_ssize_t list_candidates(
-    float* bounds, const float* steps, const Candidates* every, int32_t* active
-) noexcept nogil:
-    """Shrink a tile's bounds by the centres' steps, and list the centres that have none left."""
-    cdef Py_ssize_t v, at, count = 0, vectors = (every.count + LANES - 1) // LANES
-    cdef vf bound, zero = f_splat(0), own = zero
-    cdef unsigned lanes
-    for v in range(vectors):
+cdef inline float owners_step(const float* bounds, const float* steps, Py_ssize_t k) noexcept nogil:
+    """Return the longest step of any centre that may own a row of the tile."""
+    cdef vf zero = f_splat(0), least = zero
+    cdef Py_ssize_t v, at
+    for v in range((k + LANES - 1) // LANES):
         at = v * LANES
         prefetch(bounds + at + BOUNDS_AHEAD)
-        own = f_min(f_max(f_load(bounds + at), f_sub(zero, f_load(steps + at))), own)
-    own = f_splat(-f_least(own))  # The longest step of any owner.
+        least = f_min(f_max(f_load(bounds + at), f_sub(zero, f_load(steps + at))), least)
+    return -f_least(least)
+
+
+cdef inline Py_ssize_t list_candidates(
+    float* bounds, const float* steps, float own_step, const Candidates* every, int32_t* active
+) noexcept nogil:
+    """Shrink a tile's bounds by the centres' steps, and list the centres that have none left."""
+    cdef Py_ssize_t v, at = 0, count = 0, vectors = (every.count + LANES - 1) // LANES
+    cdef vf bound, zero = f_splat(0), own = f_splat(own_step)
+    cdef const int32_t* ids = every.ids
+    cdef unsigned lanes = 0
     for v in range(vectors):
         at = v * LANES
         bound = f_sub(f_load(bounds + at), f_add(f_load(steps + at), own))
         f_store(bounds + at, f_mul(bound, f_splat(BOUND_ROUND_DOWN)))
-        lanes = ~f_above(bound, zero) & first_lanes(every.count - at)
-        count += keep_words(active + count, lanes, every.ids + at)
-    return count
+        lanes = f_above(bound, zero) ^ first_lanes(LANES)
+        count += keep_words(active + count, lanes, ids + at)
+    return count - bit_count(lanes >> (every.count - at))  # Less those past the last centre.
 
 
 cdef inline void renew_bounds(
