@@ -63,7 +63,7 @@ def _choose(points: Points, centers: Floats, hints: Labels | None) -> Screen:
         checks = kernel.compared * product + kernel.rechecks * (60 + d)
         return float((k * (words + 3) + p * d) / 32 + checks / _PILOT_ROWS)
 
-    plain = Screen(None, elkan.HAS_INT8 and d >= 32, False)
+    plain = Screen(None, elkan.HAS_INT8 and d >= 20, False)
     if points.n < 20 * _PILOT_ROWS:
         return plain
     least = cycles(plain)
