@@ -60,6 +60,9 @@ cdef struct Group:
 cdef inline bint add_up(Node* nodes, Py_ssize_t at, Py_ssize_t moved, Py_ssize_t d) noexcept nogil:
     """Report a finished segment's node, and say whether that has finished the root."""
     cdef const Node* children
+    cdef const double* left
+    cdef const double* right
+    cdef double* sums
     cdef Py_ssize_t j
     nodes[at].changed = moved > 0
     while at > 1:
@@ -68,8 +71,9 @@ cdef inline bint add_up(Node* nodes, Py_ssize_t at, Py_ssize_t moved, Py_ssize_t
             return False
         children, nodes[at].finished = nodes + 2 * at, 0
         nodes[at].changed = children[0].changed or children[1].changed
+        sums, left, right = nodes[at].sums, children[0].sums, children[1].sums
         for j in range(2 * sum_width(d) if nodes[at].changed else 0):
-            nodes[at].sums[j] = children[0].sums[j] + children[1].sums[j]
+            sums[j] = left[j] + right[j]
     return True
 
 

@@ -72,15 +72,16 @@ cdef inline bint place(
     """Bring a plane up to date with its centres, and say whether they have moved."""
     cdef double first, second, inverse, offset, rounding = PLANE_ROUNDING * (d + PLANE_ROUNDINGS)
     cdef double* origin = plane.origin
+    cdef float* origin32 = plane.origin32
     cdef Py_ssize_t j
     if not (first_time or memcmp(pair, origin + 2 * d, 16 * d)):
         return False
     memcpy(origin + 2 * d, pair, 16 * d)
     for j in range(d if first_time else 0):
         origin[j] = pair[j] / 2 + pair[d + j] / 2
-        if plane.origin32:
-            plane.origin32[j] = <float>origin[j]
-            origin[j] = plane.origin32[j]
+        if origin32:
+            origin32[j] = <float>origin[j]
+            origin[j] = origin32[j]
     first, second = distance(pair, origin, d), distance(pair + d, origin, d)
     inverse = distance(pair, pair + d, d)
     inverse = 1 / sqrt(inverse) if inverse > PLANE_UNDERFLOW else INFINITY
@@ -91,8 +92,8 @@ cdef inline bint place(
         plane.tilt = (plane.tilt + sqrt(distance(normal, origin + d, d))) * (1 + rounding)
         plane.slide = (plane.slide + fabs(offset - plane.offset)) * (1 + rounding)
     memcpy(origin + d, normal, 8 * d)
-    for j in range(d if plane.origin32 else 0):
-        plane.origin32[d + j] = <float>normal[j]
+    for j in range(d if origin32 else 0):
+        origin32[d + j] = <float>normal[j]
     plane.offset, plane.reach = offset, sqrt(max(first, second))
     plane.error, plane.floor = 2 * rounding * inverse, PLANE_UNDERFLOW * inverse
     return True
