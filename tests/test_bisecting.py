@@ -1,5 +1,7 @@
 """The tree that BisectingKMeans grows."""
 
+import warnings
+
 import numpy as np
 import pytest
 import reference
@@ -76,12 +78,33 @@ def test_the_classic_example(data_dir):
         assert model.inertia_ == pytest.approx(106.7495, abs=1e-4)
 
 
-@pytest.mark.parametrize("n", [1500, 30_000])
-def test_the_batches_do_not_change_the_tree(n, monkeypatch):
-    rows = np.random.default_rng(0).normal(size=(n, 5))
-    together = BisectingKMeans(24, random_state=0).fit(rows)
+@pytest.mark.parametrize("seed", range(40))
+def test_the_batches_change_no_bit(seed, monkeypatch):
+    """Their size follows the number of threads."""
+    rng = np.random.default_rng(seed)
+    n, d = [(1500, 5), (30_000, 5), (20_000, 2), (3000, 40)][seed % 4]
+    rows = rng.lognormal(size=(n, d)).astype(rng.choice(["float32", "float64"]))
+    weights = rng.integers(0, 4, n) if rng.random() < 0.3 else None
+    model = BisectingKMeans(
+        24,
+        metric=str(rng.choice(["euclidean", "euclidean", "cosine"])),
+        n_init=["auto", 2][rng.integers(2)],
+        max_iter=int(rng.choice([6, 12, 20, 300])),
+        tol=rng.choice([0, 1e-4, 1e-2]),
+        random_state=0,
+    )
+
+    def outcome():
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            model.fit(rows, sample_weight=weights)
+        return model.labels_, model.node_centers_, model.node_sse_, model.n_iter_, len(caught)
+
+    together = outcome()
     monkeypatch.setattr("ckmeans.algorithms.trial_splits._BATCH_ROWS", 1)
-    assert_array_equal(BisectingKMeans(24, random_state=0).fit(rows).labels_, together.labels_)
+    monkeypatch.setattr("ckmeans.algorithms.trial_splits._BATCH_VALUES", d)
+    for apart, expected in zip(outcome(), together, strict=True):
+        assert_array_equal(apart, expected)
 
 
 @pytest.mark.parametrize("strategy", ["best_gain", "biggest_inertia", "largest_cluster"])

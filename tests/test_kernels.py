@@ -40,6 +40,21 @@ def test_errors_have_the_bits_of_numpy(isa, pool, d):
 
 
 @pytest.mark.parametrize("d", WIDTHS)
+def test_the_costs_of_a_groups_halves_ignore_the_other_groups(isa, pool, d):
+    rng, edges = np.random.default_rng(d), np.array([0, 3, 3, 700, 15_001])
+    X, centers, gaps = rng.normal(size=(15_001, d)), rng.normal(size=(8, d)), np.empty(15_001)
+    labels = (np.arange(0, 8, 2).repeat(np.diff(edges)) + rng.integers(2, size=len(X))).astype("i4")
+    points = points_of(X, rng.random(len(X)), pool=pool)
+    totals = Space().half_costs(points, centers, labels, gaps, edges)
+    assert_array_equal(gaps, ((X - centers[labels]) ** 2).sum(axis=1))
+    columns = gaps * points.weights, points.weights, None
+    assert_allclose(totals, [np.bincount(labels, column, 8) for column in columns])
+    last = points.take(np.arange(700, len(X)))
+    alone = Space().half_costs(last, centers[6:], labels[700:] - 6, None, np.array([0, last.n]))
+    assert_array_equal(alone, totals[:, 6:])
+
+
+@pytest.mark.parametrize("d", WIDTHS)
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_column_summary(isa, pool, d, weighted, form):

@@ -15,7 +15,8 @@ from ckmeans.arrays import Array, Floats, Indices
 from ckmeans.points import Points
 
 COST, WEIGHT, SIZE, START = range(4)  # The rows of a table of clusters.
-# Rows that are split together should stay in the cache.
+# For each two threads. Rows that are split together should stay in the cache, and yet give every
+# thread some work. No result depends on the batches.
 _BATCH_VALUES, _BATCH_ROWS = 1 << 22, 1 << 18
 _WIDEST_COPIED = 32  # Narrower rows are quicker to copy once than to gather in every pass.
 
@@ -40,6 +41,9 @@ class TrialSplits:
     ) -> None:
         self.points, self.starts, self.rules, self.tol, self.rng = points, starts, rules, tol, rng
         self.is_batched = two_means.is_batched(points, starts, rules)
+        scale = max(points.pool.size // 2, 1)
+        self._batch_rows = scale * min(_BATCH_VALUES // points.d, _BATCH_ROWS)
+        self._most_copied = min(scale * _BATCH_VALUES, points.memory // 8)
         self.n_iter, self.converged, self._uniform = 1, True, rng.random()
         space, center = rules.space, points.read([points.heaviest()])
         if space.has_means:
@@ -77,9 +81,9 @@ class TrialSplits:
 
     def _batches(self, edges: list[int], first: int) -> list[tuple[int, int]]:
         """Cut the clusters from the `first` into runs of few enough rows, or of one cluster."""
-        most, batches = min(_BATCH_VALUES // self.points.d, _BATCH_ROWS), []
+        batches = []
         while first < len(edges) - 1:
-            stop = max(bisect_right(edges, edges[first] + most) - 1, first + 1)
+            stop = max(bisect_right(edges, edges[first] + self._batch_rows) - 1, first + 1)
             batches.append((first, stop))
             first = stop
         return batches
@@ -96,7 +100,7 @@ class TrialSplits:
             self.is_batched
             and part.d <= _WIDEST_COPIED
             and part.index is not None
-            and part.n * part.d <= min(_BATCH_VALUES, points.memory // 8)
+            and part.n * part.d <= self._most_copied
         ):
             part = part.holding(part.read(), part.weights).changed(anchor=points.anchor)
         centers = space.embed_centers(np.array([self.centers[c] for c in clusters.tolist()]))
@@ -110,7 +114,7 @@ class TrialSplits:
         )
         self.n_iter, self.converged = max(self.n_iter, n_iter), self.converged and converged
         self.centers.extend(public)
-        totals = space.cluster_costs(part, centers, labels, gaps)
+        totals = space.half_costs(part, centers, labels, gaps, edges)
         order = counting_sort.group(points.pool, labels, len(public))[0]
         spans.store(points.pool, rows, gaps, order)
         return totals

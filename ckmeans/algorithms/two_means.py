@@ -97,7 +97,9 @@ def split(groups: Groups, starts: Starts, rules: Rules, rng: np.random.Generator
     counts = counts[tried]
     trials = _repeated(groups, tried, counts, is_large)
     rough = _converge(trials, _first_pairs(trials, starts, rules, rng), rules, batched)
-    costs = rules.space.cluster_costs(trials.points, rough.centers, rough.labels)[0]
+    costs = rules.space.half_costs(trials.points, rough.centers, rough.labels, None, trials.edges)[
+        0
+    ]
     costs = rounded(costs[::2] + costs[1::2])
     best = np.lexsort((costs, tried.repeat(counts)))[np.cumsum(counts) - counts]
     pairs = np.empty((len(sizes), 2, groups.points.d))
@@ -107,7 +109,7 @@ def split(groups: Groups, starts: Starts, rules: Rules, rng: np.random.Generator
         )
     pairs[tried] = rough.centers.reshape(len(costs), 2, -1)[best]
     halves = _converge(groups, pairs.reshape(2 * len(sizes), -1), rules, batched)
-    return halves._replace(n_iter=max(halves.n_iter, 0 if is_large[tried].all() else rough.n_iter))
+    return halves._replace(n_iter=max(halves.n_iter, rough.n_iter))
 
 
 def _repeated(groups: Groups, chosen: Indices, counts: Indices, is_large: Array) -> Groups:

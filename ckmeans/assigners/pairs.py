@@ -53,7 +53,7 @@ class PairAssigner(LocalAssigner):
         is_moving = n_resting < len(shifts)
         self._any_rests = bool(n_resting and is_moving and self._updates_left)
         if n_resting and not self._any_rests:
-            self._resting[:] = 0
+            self._resting *= -1
         return self.kernel.means(), 0, np.inf if is_moving else 0.0
 
     def weights(self) -> Floats:

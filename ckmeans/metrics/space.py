@@ -106,6 +106,14 @@ class Space:
         columns = points.weigh(self.to_costs(points, found)), points.weights, None
         return np.array([np.bincount(labels, column, len(centers)) for column in columns], float)
 
+    def half_costs(
+        self, points: Points, centers: Floats, labels: Labels, gaps: Floats | None, edges: Indices
+    ) -> Floats:
+        """The same for the halves of groups of rows, with bits that no other group changes."""
+        if self.has_plain_means:
+            return statistics.half_errors(points.pool, points.source, centers, labels, gaps, edges)
+        return self.cluster_costs(points, centers, labels, gaps)  # It adds row by row.
+
     def gap_matrix(self, points: Points, centers: Floats) -> Floats:
         return self._fill(points, centers, False, np.empty((points.n, len(centers))))
 

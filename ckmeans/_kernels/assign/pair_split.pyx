@@ -104,7 +104,8 @@ cdef class PairSplit(Job):
     cdef readonly bint failed
 
     def __init__(self, Source source not None, edges, frozen, anchor, bint unit, bint float32):
-        """A group keeps its labels for as long as its entry of `frozen` is set.
+        """A group keeps its labels for as long as its entry of `frozen` is positive. While that is
+        negative, the group's changes are not counted.
 
         Means are scaled to length 1 if `unit`, and rounded to `float32` if that is set.
         """
@@ -175,7 +176,7 @@ cdef class PairSplit(Job):
         self.are_own = centers is self.buffers[1 - self.turn]
         self.out = doubles(self.buffers[self.turn], 0)
         for s in range(self.n_segments):
-            if self.fresh or not self.frozen[self.segments[s].group]:
+            if self.fresh or self.frozen[self.segments[s].group] <= 0:
                 rows += self.segments[s].stop - self.segments[s].start
                 segments += 1
         self.cycles = rows + segments * (100.0 + 3 * self.rows.d) + (
@@ -184,7 +185,7 @@ cdef class PairSplit(Job):
         pool.run(self)
         self.fresh, self.compared = False, 0
         for s in range(self.n_segments):
-            moved += self.segments[s].moved
+            moved += 0 if self.frozen[self.segments[s].group] else self.segments[s].moved
             self.compared += self.segments[s].compared
             self.failed |= self.segments[s].failed
         return moved
@@ -214,7 +215,7 @@ cdef class PairSplit(Job):
             segment = &self.segments[s]
             group = &self.groups[segment.group]
             segment.moved = segment.compared = 0
-            if self.fresh or not self.frozen[segment.group]:
+            if self.fresh or self.frozen[segment.group] <= 0:
                 self.label_segment(segment, <double*>scratch)
             if add_up(group.nodes, group.count + s - group.first, segment.moved, self.rows.d):
                 self.average(segment.group)

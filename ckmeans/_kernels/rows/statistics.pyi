@@ -12,6 +12,14 @@ def cluster_errors(
     labels: Labels | None,
     errors: Floats | None = None,
 ) -> Floats: ...
+def half_errors(
+    pool: ThreadPool,
+    source: Source,
+    centers: Floats,
+    labels: Labels,
+    errors: Floats | None,
+    edges: Indices,
+) -> Floats: ...
 def columns(
     pool: ThreadPool, source: Source, typical: int, weight: float
 ) -> tuple[Floats, float]: ...

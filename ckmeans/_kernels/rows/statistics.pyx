@@ -46,6 +46,7 @@ cnp.import_array()
 
 cdef enum:
     RUN_ROWS = 32  # Few enough that measuring one run overlaps with adding up the last.
+    PIECE_CYCLES = 60000
 
 
 cdef class Reader(Job):
@@ -89,6 +90,28 @@ cdef class Errors(Reader):
     cdef Square* squares  # Of the centres, for sparse rows.
     cdef const int32_t* labels
     cdef Py_ssize_t k, copies  # Of the totals. Rows take turns, so like labels need not wait.
+    cdef int32_t label_bits  # Those that choose one of the k totals.
+
+    def __init__(self, Source source not None, centers, labels, Py_ssize_t k, Py_ssize_t copies):
+        Reader.__init__(self, source, 3 * k * copies)
+        cdef Py_ssize_t c, count = len(centers), d = self.rows.d
+        self.k, self.copies, self.label_bits = k, copies, -1
+        self.squares = <Square*>allocate(self.memory, count * sizeof(Square))
+        self.centers, self.labels = doubles(centers, count * d), ints(labels, self.rows.n)
+        for c in range(count if self.rows.starts else 0):
+            set_square(&self.squares[c], square(self.centers + c * d, d))
+
+    cdef void add_up(self, Py_ssize_t first, Py_ssize_t stop, double* out, Py_ssize_t stride):
+        """Write the totals of some blocks as three rows, which lie `stride` apart."""
+        cdef Py_ssize_t block, c, k = self.k, size = self.partial_size
+        cdef double* total = self.partial + first * size
+        for block in range(1, stop - first):
+            for c in range(size):
+                total[c] += total[block * size + c]
+        for c in range(3 * k * self.copies - 1, 3 * k - 1, -1):
+            total[c - 3 * k] += total[c]
+        for c in range(3 * k):
+            out[c % 3 * stride + c // 3] = total[c]
 
     cdef void work(self, Block block, char* scratch) noexcept nogil:
         cdef Py_ssize_t count, start = block.start
@@ -141,28 +164,28 @@ cdef class Errors(Reader):
         cdef double* total
         cdef double weight
         cdef Py_ssize_t i, k = self.k, mask = self.copies - 1
+        cdef int32_t label_bits = self.label_bits
         for i in range(count):
-            total = totals + 3 * ((i & mask) * k + (labels[i] if labels else 0))
+            total = totals + 3 * ((i & mask) * k + (labels[i] & label_bits if labels else 0))
             weight = weights[i] if weights else 1
             total[0] += weight * errors[i]
             total[1] += weight
             total[2] += 1
 
 
-cdef Errors errors_job(Source source, centers, labels, Py_ssize_t copies):
-    cdef Py_ssize_t c, k = len(centers), d = source.rows.d
-    cdef Errors job = Errors(source, 3 * k * copies)
-    job.k, job.copies = k, copies
-    job.squares = <Square*>allocate(job.memory, k * sizeof(Square))
-    job.centers, job.labels = doubles(centers, k * d), ints(labels, job.rows.n)
-    for c in range(k if job.rows.starts else 0):
-        set_square(&job.squares[c], square(job.centers + c * d, d))
-    return job
+cdef class HalfErrors(Errors):
+    """Each block is a piece of one group, and has totals for just the group's two halves."""
+
+    cdef Py_ssize_t* starts
+
+    cdef void work(self, Block block, char* scratch) noexcept nogil:
+        block.start, block.stop = self.starts[block.index], self.starts[block.index + 1]
+        Errors.work(self, block, scratch)
 
 
 def row_errors(ThreadPool pool not None, Source source not None, centers, labels):
     """Return each row's squared distance to its centre, or to the first if `labels` is None."""
-    cdef Errors job = errors_job(source, centers, labels, 0)
+    cdef Errors job = Errors(source, centers, labels, 0, 0)
     errors = new_vector(job.rows.n, cnp.NPY_FLOAT64)
     job.out = doubles(errors, job.rows.n)
     job.run(pool)
@@ -174,20 +197,41 @@ def cluster_errors(ThreadPool pool not None, Source source not None, centers, la
 
     It also fills any array of `errors`, as `row_errors` would.
     """
-    cdef Py_ssize_t block, c, k = len(centers)
+    cdef Py_ssize_t k = len(centers)
     cdef bint is_small = k <= 32 and source.rows.d < 32
-    cdef Errors job = errors_job(source, centers, labels, 4 if is_small else 1)
+    cdef Errors job = Errors(source, centers, labels, k, 4 if is_small else 1)
     job.out = doubles(errors, job.rows.n)
     job.run(pool)
-    for block in range(1, job.blocks):
-        for c in range(job.partial_size):
-            job.partial[c] += job.partial[block * job.partial_size + c]
-    for c in range(3 * k * job.copies - 1, 3 * k - 1, -1):
-        job.partial[c - 3 * k] += job.partial[c]
     totals = new_matrix(3, k)
-    cdef double* total = doubles(totals, 0)
-    for c in range(3 * k):
-        total[c % 3 * k + c // 3] = job.partial[c]
+    job.add_up(0, job.blocks, doubles(totals, 0), k)
+    return totals
+
+
+def half_errors(ThreadPool pool not None, Source source not None, centers, labels, errors, edges):
+    """The same where rows edges[g] to edges[g + 1] have the labels 2g and 2g + 1.
+
+    A group is cut into pieces by its own size alone, so the other groups change none of its bits.
+    """
+    cdef Py_ssize_t g, piece, pieces, groups = len(centers) // 2
+    cdef const Py_ssize_t* edge = sizes(edges, groups + 1)
+    cdef HalfErrors job = HalfErrors(source, centers, labels, 2, 4)
+    cdef Py_ssize_t most = max(<Py_ssize_t>(PIECE_CYCLES / (job.rows.width + 4)), 8)
+    cdef Py_ssize_t* first = <Py_ssize_t*>allocate(job.memory, (groups + 1) * sizeof(size_t), True)
+    if edge[0] != 0 or edge[groups] != job.rows.n:
+        raise ValueError("the edges must span the rows")
+    job.starts = <Py_ssize_t*>allocate(
+        job.memory, (job.rows.n // most + groups + 1) * sizeof(size_t)
+    )
+    for g in range(groups):
+        pieces = (edge[g + 1] - edge[g]) // most + 1
+        first[g + 1] = first[g] + pieces
+        for piece in range(pieces + 1):
+            job.starts[first[g] + piece] = edge[g] + (edge[g + 1] - edge[g]) * piece // pieces
+    job.blocks, job.label_bits, job.out = first[groups], 1, doubles(errors, job.rows.n)
+    job.run(pool)
+    totals = new_matrix(3, 2 * groups)
+    for g in range(groups):
+        job.add_up(first[g], first[g + 1], doubles(totals, 0) + 2 * g, 2 * groups)
     return totals
 
 
