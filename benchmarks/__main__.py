@@ -4,6 +4,7 @@ import argparse
 import sys
 import time
 from contextlib import closing
+from pathlib import Path
 
 from benchmarks import environment, report, results
 from benchmarks.runner import Runner, Selection
@@ -43,6 +44,7 @@ def parse_arguments() -> argparse.Namespace:
         default=[],
         help="also time ckmeans on this instruction set, in the races against peers",
     )
+    add("--results", type=Path, default=results.FOLDER, metavar="FOLDER", help="for saved results")
     sides = parser.add_mutually_exclusive_group().add_argument
     sides(
         "--ours-only",
@@ -54,8 +56,8 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def run_suite(name: str, selection: Selection) -> results.Table:
-    saved = results.load(name)["cases"]
+def run_suite(name: str, selection: Selection, folder: Path) -> results.Table:
+    saved = results.load(name, folder)["cases"]
     table = {}
     with closing(Runner(name, SUITES[name], selection)) as runner:
         for case in SUITES[name].cases():
@@ -66,9 +68,9 @@ def run_suite(name: str, selection: Selection) -> results.Table:
     return table
 
 
-def print_saved(names: list[str]) -> None:
+def print_saved(names: list[str], folder: Path) -> None:
     for name in names:
-        saved = results.load(name)
+        saved = results.load(name, folder)
         if saved["cases"]:
             print(report.suite_report(SUITES[name], saved["cases"]))
             print(report.environment_report(saved["environment"]), end="\n\n")
@@ -76,14 +78,14 @@ def print_saved(names: list[str]) -> None:
             print(f"{name}: nothing is saved", file=sys.stderr)
 
 
-def run_and_print(names: list[str], selection: Selection) -> bool:
+def run_and_print(names: list[str], selection: Selection, folder: Path) -> bool:
     """Return whether every contender ran without failure."""
     machine = environment.describe()
     succeeded = True
     for name in names:
         start = time.perf_counter()
         try:
-            table = run_suite(name, selection)
+            table = run_suite(name, selection, folder)
         except MissingInputError as error:
             print(f"{name}: {error}", file=sys.stderr)
             succeeded = False
@@ -95,7 +97,7 @@ def run_and_print(names: list[str], selection: Selection) -> bool:
                 "failure" in each for row in table.values() for each in row.values()
             )
             if selection.peers and not selection.only:
-                results.save(name, table, machine)
+                results.save(name, table, machine, folder)
     print(report.environment_report(machine))
     return succeeded
 
@@ -104,12 +106,12 @@ def main() -> int:
     arguments = parse_arguments()
     names = [name for family in arguments.suites for name in family]
     if arguments.saved:
-        print_saved(names)
+        print_saved(names, arguments.results)
         return 0
     selection = Selection(
         arguments.only, arguments.isa, ours=not arguments.peers_only, peers=not arguments.ours_only
     )
-    return 0 if run_and_print(names, selection) else 1
+    return 0 if run_and_print(names, selection, arguments.results) else 1
 
 
 if __name__ == "__main__":

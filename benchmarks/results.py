@@ -39,10 +39,10 @@ def ratio(row: Row, ours: str = OURS) -> float | None:
     return best / seconds if best and seconds else None
 
 
-def save(suite: str, table: Table, environment: dict[str, Any]) -> None:
-    FOLDER.mkdir(exist_ok=True)
+def save(suite: str, table: Table, environment: dict[str, Any], folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
     text = json.dumps({"environment": environment, "cases": table}, indent=1)
-    (FOLDER / f"{suite}.json").write_text(text + "\n")
+    (folder / f"{suite}.json").write_text(text + "\n")
 
 
 def load(suite: str, folder: Path = FOLDER) -> dict[str, Any]:
