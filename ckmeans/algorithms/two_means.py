@@ -97,10 +97,8 @@ def split(groups: Groups, starts: Starts, rules: Rules, rng: np.random.Generator
     counts = counts[tried]
     trials = _repeated(groups, tried, counts, is_large)
     rough = _converge(trials, _first_pairs(trials, starts, rules, rng), rules, batched)
-    costs = rules.space.half_costs(trials.points, rough.centers, rough.labels, None, trials.edges)[
-        0
-    ]
-    costs = rounded(costs[::2] + costs[1::2])
+    totals = rules.space.half_costs(trials.points, rough.centers, rough.labels, None, trials.edges)
+    costs = rounded(totals[0, ::2] + totals[0, 1::2])
     best = np.lexsort((costs, tried.repeat(counts)))[np.cumsum(counts) - counts]
     pairs = np.empty((len(sizes), 2, groups.points.d))
     if not is_tried.all():
