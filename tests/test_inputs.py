@@ -47,6 +47,23 @@ def test_every_form_gives_the_same_model(kind, form):
     assert_allclose(model.transform(rows), expected.transform(X))
 
 
+def unaligned(X):
+    shifted = np.empty(X.nbytes + 1, np.uint8)[1:].view(X.dtype).reshape(X.shape)
+    shifted[:] = X
+    return shifted
+
+
+@every_estimator
+@pytest.mark.parametrize("d", [1, 2, 3, 4, 5, 6, 17, 70])
+@pytest.mark.parametrize("layout", [np.asfortranarray, unaligned, lambda X: X.astype(">f8")])
+def test_the_layout_changes_no_bit(kind, d, layout):
+    """A Dask worker gets its rows at any alignment."""
+    rows = np.random.default_rng(d).lognormal(size=(3001, d))
+    model, expected = kind(7, random_state=0).fit(layout(rows)), kind(7, random_state=0).fit(rows)
+    assert_array_equal(model.cluster_centers_, expected.cluster_centers_)
+    assert model.inertia_ == expected.inertia_
+
+
 @every_estimator
 @pytest.mark.parametrize("dtype", ["f2", "u1", ">f4", "f8"])
 def test_memory_maps_give_the_result_of_arrays(kind, dtype, tmp_path):

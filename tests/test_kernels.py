@@ -196,6 +196,20 @@ def test_sums_follow_moves_at_every_width(isa, pool, d, dtype):
     assert sums.table[:, d + 2].any()  # The sizes of what was taken away.
 
 
+@pytest.mark.parametrize("d", [1, 2, 5, 6, 64])
+def test_sums_that_threads_share_by_cluster_keep_their_bits(isa, many_cpus, d):
+    rng, k = np.random.default_rng(d), 20_000
+    X, labels = rng.normal(size=(5003, d)), rng.integers(9, size=5003, dtype=np.int32) * 2000
+    tables = []
+    for size in (1, 3):
+        with Pool(size) as pool:
+            sums = means.ClusterSums(points_of(X).source, k, None)
+            sums.recount(pool, labels)
+        tables.append(sums.table)
+    assert_array_equal(*tables)
+    assert_allclose(tables[0][:, 0], np.bincount(labels, X[:, 0], k))
+
+
 def test_draws_follow_the_running_sum():
     rng = np.random.default_rng(6)
     values, factors = rng.random(1000), rng.integers(0, 2, 1000).astype(float)

@@ -42,6 +42,14 @@ cdef enum:
     PARTS = 4
 
 
+cdef inline int parts_for(Py_ssize_t d) noexcept nogil:
+    """Narrow neighbours that share a sum would wait for each other, so far parts take turns.
+
+    Every loop below keeps that order, so neither the rows' layout nor the threads change a bit.
+    """
+    return PARTS if 2 <= d <= 5 else 1
+
+
 cdef class Means(Job):
     cdef Py_ssize_t k, d, width
     cdef const double* sums
@@ -265,22 +273,21 @@ cdef class ClusterSums(Job):
     ) noexcept nogil:
         """Apply the moves, or add the rows, from `start` to `stop`. `x` gives the rows' type."""
         if self.rows.d == 2:
-            self.add_in_parts(x, 2, PARTS, sums, start, stop)
+            self.add_in_parts(x, 2, sums, start, stop)
         elif self.rows.d == 3:
-            self.add_in_parts(x, 3, PARTS, sums, start, stop)
+            self.add_in_parts(x, 3, sums, start, stop)
         elif self.rows.d == 4:
-            self.add_in_parts(x, 4, PARTS, sums, start, stop)
+            self.add_in_parts(x, 4, sums, start, stop)
         elif self.rows.d == 5:
-            self.add_in_parts(x, 5, PARTS, sums, start, stop)
+            self.add_in_parts(x, 5, sums, start, stop)
         else:
-            self.add_in_parts(x, self.rows.d, 1, sums, start, stop)
+            self.add_in_parts(x, self.rows.d, sums, start, stop)
 
     cdef inline void add_in_parts(
-        self, const floating* x, Py_ssize_t d, int parts, double* sums, Py_ssize_t start,
-        Py_ssize_t stop,
+        self, const floating* x, Py_ssize_t d, double* sums, Py_ssize_t start, Py_ssize_t stop
     ) noexcept nogil:
-        """Narrow neighbours that share a sum would wait for each other, so far parts take turns."""
         cdef Rows rows = self.rows
+        cdef int part, parts = parts_for(d)
         cdef Py_ssize_t i, first, width = sum_width(d), last = self.count - 1
         cdef Py_ssize_t length = (stop - start + parts - 1) // parts
         cdef Py_ssize_t ahead = rows_ahead(&rows) // parts
@@ -288,7 +295,6 @@ cdef class ClusterSums(Job):
         cdef const Move* moves = self.moves
         cdef const int32_t* labels = self.labels
         cdef double weight
-        cdef int part
         for first in range(start, start + length if moves else start):
             for part in range(parts):
                 i = first + part * length
@@ -311,16 +317,29 @@ cdef class ClusterSums(Job):
     cdef void add_batches(
         self, double* sums, Py_ssize_t start, Py_ssize_t stop, double* buffer
     ) noexcept nogil:
-        cdef Py_ssize_t i, count, d = self.rows.d
-        cdef const double* x
-        while start < stop:
-            count = min(batch_rows(&self.rows), stop - start)
-            x = anchored(read_rows(&self.rows, start, count, buffer), count, d, self.anchor, buffer)
-            for i in range(start, start + count):
-                if weight_of(&self.rows, i) > 0:
-                    add_dense(sums + self.labels[i] * self.width, x, d, weight_of(&self.rows, i))
-                x += d
-            start += count
+        """The same for all of some narrow rows that need converting, a batch from each part."""
+        cdef Py_ssize_t i, at, row, count, done = 0, d = self.rows.d, width = self.width
+        cdef int part, parts = parts_for(d)
+        cdef Py_ssize_t length = (stop - start + parts - 1) // parts
+        cdef Py_ssize_t batch = batch_rows(&self.rows) // parts
+        cdef (const double*)[PARTS] x
+        cdef const int32_t* labels = self.labels
+        cdef Rows rows = self.rows
+        cdef double* own
+        while done < length:
+            for part in range(parts):
+                at, own = start + part * length + done, buffer + part * batch * d
+                count = min(batch, length - done, stop - at)
+                if count > 0:
+                    x[part] = anchored(read_rows(&rows, at, count, own), count, d, self.anchor, own)
+            for i in range(min(batch, length - done)):
+                for part in range(parts):
+                    row = start + part * length + done + i
+                    if row < stop and weight_of(&rows, row) > 0:
+                        add_dense(
+                            sums + labels[row] * width, x[part] + i * d, d, weight_of(&rows, row)
+                        )
+            done += batch
 
     cdef inline Move move_at(self, Py_ssize_t i) noexcept nogil:
         return self.moves[i] if self.moves else Move(i, -1, self.labels[i])
@@ -330,16 +349,23 @@ cdef class ClusterSums(Job):
         double* buffer,
     ) noexcept nogil:
         """The same for rows of any kind, but only for clusters `low` to `high`."""
-        cdef Py_ssize_t i, d = self.rows.d, ahead = rows_ahead(&self.rows) * self.shares
+        cdef Py_ssize_t i, first, d = self.rows.d
+        cdef int part, parts = parts_for(d)
+        cdef Py_ssize_t length = (stop - start + parts - 1) // parts
+        cdef Py_ssize_t ahead = rows_ahead(&self.rows) * self.shares // parts
         cdef Move move
         cdef double* old
         cdef double* new
-        for i in range(start, stop):
-            move = self.move_at(min(i + ahead, stop - 1))
-            if low <= move.old < high or low <= move.new < high:
-                prefetch_row(&self.rows, move.row)
-            move = self.move_at(i)
-            old = sums + move.old * self.width if low <= move.old < high else NULL
-            new = sums + move.new * self.width if low <= move.new < high else NULL
-            if old or new:
-                move_row(&self.rows, move.row, d, self.anchor, old, new, buffer)
+        for first in range(start, start + length):
+            for part in range(parts):
+                i = first + part * length
+                if i >= stop:
+                    break
+                move = self.move_at(min(i + ahead, stop - 1))
+                if low <= move.old < high or low <= move.new < high:
+                    prefetch_row(&self.rows, move.row)
+                move = self.move_at(i)
+                old = sums + move.old * self.width if low <= move.old < high else NULL
+                new = sums + move.new * self.width if low <= move.new < high else NULL
+                if old or new:
+                    move_row(&self.rows, move.row, d, self.anchor, old, new, buffer)
