@@ -22,7 +22,6 @@ from ..runtime.simd cimport (
     f_sub,
     f_zip_high,
     f_zip_low,
-    vd,
     vf,
 )
 from .float_tiles cimport TILE, Candidates
@@ -121,13 +120,14 @@ cdef inline vf shift_fours(
     const floating* low, const floating* high, const floating* origin, floating scale
 ) noexcept nogil:
     """Return four columns of one row, and in 8 lanes those of another after them."""
-    cdef vd[2] gap
     if floating is float:
         return f_mul(f_sub(f_load_fours(low, high), f_load(origin)), f_splat(scale))
     else:
-        gap[0] = d_sub(d_load(low), d_load(origin))
-        gap[1] = d_sub(d_load(high if LANES == 8 else low + 2), d_load(origin + HALF))
-        return f_from_doubles(d_mul(gap[0], d_splat(scale)), d_mul(gap[1], d_splat(scale)))
+        high = high if LANES == 8 else low + 2
+        return f_from_doubles(
+            d_mul(d_sub(d_load(low), d_load(origin)), d_splat(scale)),
+            d_mul(d_sub(d_load(high), d_load(origin + HALF)), d_splat(scale)),
+        )
 
 
 cdef inline void pack_in_registers(
