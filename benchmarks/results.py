@@ -45,6 +45,6 @@ def save(suite: str, table: Table, environment: dict[str, Any], folder: Path) ->
     (folder / f"{suite}.json").write_text(text + "\n")
 
 
-def load(suite: str, folder: Path = FOLDER) -> dict[str, Any]:
+def load(suite: str, folder: Path) -> dict[str, Any]:
     path = folder / f"{suite}.json"
     return json.loads(path.read_text()) if path.exists() else {"environment": {}, "cases": {}}

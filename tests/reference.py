@@ -37,6 +37,10 @@ def points_of(X, weights=None, memory=None, pool=None):
     return to_points(X, weights, pool or Pool(1), memory)
 
 
+def unaligned(X):
+    return np.frombuffer(b"\0" + X.tobytes(), X.dtype, offset=1).reshape(X.shape)
+
+
 def blobs(n, d, k, seed=0, spread=0.05):
     """Return rows in k groups within the unit cube, and each row's group."""
     rng = np.random.default_rng(seed)

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import reference
 from numpy.testing import assert_allclose, assert_array_equal
+from reference import unaligned
 from scipy import sparse
 
 import ckmeans
@@ -45,12 +46,6 @@ def test_every_form_gives_the_same_model(kind, form):
     assert_allclose(model.cluster_centers_, expected.cluster_centers_)
     assert_array_equal(model.predict(rows), expected.labels_)
     assert_allclose(model.transform(rows), expected.transform(X))
-
-
-def unaligned(X):
-    shifted = np.empty(X.nbytes + 1, np.uint8)[1:].view(X.dtype).reshape(X.shape)
-    shifted[:] = X
-    return shifted
 
 
 @every_estimator

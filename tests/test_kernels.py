@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import reference
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import AWKWARD, points_of
+from reference import AWKWARD, points_of, unaligned
 from scipy import sparse
 
 from ckmeans._kernels.assign import direct
@@ -74,9 +74,8 @@ def test_every_type_and_layout_is_read_exactly(isa, pool, code, d):
     rng = np.random.default_rng(0)
     X = rng.normal(scale=300, size=(50, d)) if code in "efdg" else rng.integers(-99, 2**62, (50, d))
     X = X.astype(code)
-    unaligned = np.frombuffer(b"\0" + X.tobytes(), X.dtype, offset=1).reshape(X.shape)
     swapped = X.astype(X.dtype.newbyteorder())
-    for view in (X, np.asfortranarray(X), X[::-1, ::-1], swapped, unaligned):
+    for view in (X, np.asfortranarray(X), X[::-1, ::-1], swapped, unaligned(X)):
         points = points_of(view, pool=pool)
         assert_array_equal(points.read(), view.astype(np.float64))
         assert_array_equal(points.stats().high, view.astype(np.float64).max(axis=0))
