@@ -30,6 +30,7 @@ COMMON += ["-fno-strict-aliasing", *(["-Og", "-g1"] if CHECKED else ["-O3", "-g0
 AVX2 = ["-mavx2", "-mfma", "-mpopcnt"]
 AVX512 = [*AVX2, *(f"-mavx512{part}" for part in ("f", "bw", "dq", "vl", "vnni"))]
 AVX512 += ["-mprefer-vector-width=512"]
+AVX2 += ["-falign-loops=32"]  # Where a loop of products happens to lie can cost Zen 3 5%.
 if PLATFORM.startswith("win") and os.name == "nt":  # MSVC; simd.h turns contraction off.
     COMMON, AVX2, AVX512 = ["/O2", "/fp:precise"], ["/arch:AVX2"], ["/arch:AVX512"]
 

@@ -142,16 +142,40 @@ def test_16_bit_products_are_exact_for_the_largest_entries_and_lengths(isa, wino
     assert (np.abs(scores - expected) < 0.004 * (squares + squares[:, None])).all()
 
 
+def near_overflow(d):
+    """Return rows of mostly one sign, and rows whose codes round up past a bundle's limit."""
+    rng = np.random.default_rng(d)
+    signs = np.where(rng.random((16, d)) < np.linspace(0.5, 1, 16)[:, None], 1.0, -1.0)
+    rounding_up = np.full((16, d), np.linspace(0.24, 0.27, 16)[:, None])
+    rounding_up[:, -1] = 1
+    return np.vstack([signs, rounding_up, -signs, -rounding_up])
+
+
+@pytest.mark.parametrize("d", [16, 17, 50, 257, 400])
+def test_8_bit_products_that_are_added_in_16_bits_do_not_overflow(isa, d):
+    if not elkan.HAS_INT8:
+        pytest.skip("no 8-bit dot product")
+    X = near_overflow(d)
+    source, squares = points_of(X).source, np.square(X).sum(axis=1)
+    expected = reference.squared_distances(X, X) - squares[:, None]
+    scores = brackets.of_tiles(source, X, 8)[0]
+    lower = brackets.of_codes(source, X, True)[0]
+    assert (np.abs(scores - expected) < 0.2 * (squares + squares[:, None])).all()
+    errors = distances(X, X) - lower
+    assert (errors >= 0).all() and (errors < 0.1 * np.sqrt(squares + squares[:, None])).all()
+
+
 @pytest.mark.parametrize("far", [0, 100])
 def test_the_8_bit_limit_covers_codes_that_round_in_opposite_ways(isa, far):
     """Every rounding favours the first centre, whether the origin is between the centres or far."""
     if not elkan.HAS_INT8:
         pytest.skip("no 8-bit dot product")
     d, peak = 1024, 90 if isa == "avx2" else 127
-    far = min(far, peak - 22)
+    far = min(far, peak - 24)
     rows = far + np.repeat([[0.49], [-20.49], [21.51]], d, axis=1)
     rows[2, :50] -= 1
-    rows[:, -1] = peak  # Each step is then 1.
+    rows[:, -1] = peak  # Each step is then 1, if zeros fill up the bundles.
+    rows = np.pad(rows, [(0, 0), (0, 3 * d)])
     X, centers = rows[:1], rows[1:]
     [scores], _, [limit], [best] = brackets.of_tiles(points_of(X).source, centers, 8)
     assert (reference.nearest(X, centers), best) == ([1], 0)

@@ -36,6 +36,7 @@ from ..runtime.simd cimport (
     vi,
 )
 from ..runtime.thread_pool cimport Block, ThreadPool
+from ..screen.bundles cimport count_bundles
 from ..screen.projection cimport Projection, project, projection_error
 from ..screen.quantized_dot cimport (
     MOST_ROWS,
@@ -125,6 +126,8 @@ cdef class ProjectedScan(Pass):
             self.reduced_rows.d = len(axes) + 1
             set_up(&self.reduced, &self.reduced_rows, padded_k, reduced_int8, None, self.memory)
             self.reduced.batch_size = MOST_ROWS
+            # Mixed axes suit bundles at any width, and are only multiplied in panels.
+            self.reduced.span = LANES // 4 * count_bundles(self.reduced_rows.d, LANES)
         self.balance = 1.0 / (64 if self.reduced.int8 else 256)
         self.center_at = <int32_t*>allocate(self.memory, 8 * k)
         self.place_of = self.center_at + k
@@ -238,7 +241,8 @@ cdef class ProjectedScan(Pass):
         for r in range(count):
             reduced.codes[r] = codes = reduced.spare_codes + r * self.reduced.center_words
             encode(
-                &self.reduced, space.projected + r * self.projection.width, codes, &reduced.info[r]
+                &self.reduced, space.projected + r * self.projection.width, True, codes,
+                &reduced.info[r],
             )
             reduced.info[r].residual += space.errors[r]
 

@@ -430,13 +430,10 @@ cdef class GroupedScan(Scan):
         self.start(block, &space, &scratch)
         if self.packing:
             self.gather_labels(block)
-        if self.resetting:
-            memset(
-                self.bounds + start // TILE * width, 0,
-                (block.stop - start + TILE - 1) // TILE * width * sizeof(float),
-            )
         cdef const float* steps = self.packer.steps
         cdef float* bounds = self.bounds + start // TILE * width
+        if self.resetting:
+            memset(bounds, 0, (block.stop - start + TILE - 1) // TILE * width * sizeof(float))
         cdef float own, next_own = owners_step(bounds, steps, self.k)
         while start < block.stop:
             used = tiles = 0

@@ -82,15 +82,19 @@ static inline void i_store_8(void *p, vi a) {
 #else /* Two products are added in 16 bits, which hold 2 * (90 + 90) * 90. */
 #define DOT_8_PEAK 90
 #define DOT_8_BIAS 90
+#define DOT_8_IN_HALVES 1
+#define i_dot_8_halves V(maddubs_epi16)
 #ifdef __GNUC__ /* Left to itself, GCC starts many products at once and spills the sums. */
 #define DOT_16_BY_HAND
-static inline vi i_dot_16(vi s, vi a, vi b) {
-    vi t;
-    __asm__("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+x"(s), "=&x"(t) : "x"(a), "x"(b));
-    return s;
-}
+#define MULTIPLY_ADD(name, multiply, add) static inline vi name(vi s, vi a, vi b) { vi t; \
+    __asm__(#multiply " %3, %2, %1; " #add " %1, %0, %0" : "+x"(s), "=&x"(t) : "x"(a), "x"(b)); return s; }
+MULTIPLY_ADD(i_dot_16, vpmaddwd, vpaddd)
+MULTIPLY_ADD(i_dot_8_more, vpmaddubsw, vpaddw)
+#else
+#define i_dot_8_more(s, a, b) i_add_16(s, i_dot_8_halves(a, b))
 #endif
-#define i_dot_8(s, a, b) i_dot_16(s, V(maddubs_epi16)(a, b), V(set1_epi16)(1))
+#define i_dot_8_widen(s, a) i_dot_16(s, a, V(set1_epi16)(1))
+#define i_dot_8(s, a, b) i_dot_8_widen(s, i_dot_8_halves(a, b))
 #endif
 #else
 #define LANES 4
@@ -290,6 +294,12 @@ static inline void i_store_8(void *p, vi a) {
 #define d_sub D(sub)
 #define d_mul D(mul)
 
+#ifndef DOT_8_IN_HALVES
+#define DOT_8_IN_HALVES 0
+#define i_dot_8_halves i_add /* These three are never reached. */
+#define i_dot_8_more i_dot_16
+#define i_dot_8_widen i_add
+#endif
 #ifdef DOT_8_PEAK
 #define HAS_DOT_8 1
 #else

@@ -10,6 +10,7 @@ cdef extern from "simd.h" nogil:
         HALF "(LANES / 2)"
         HAS_DOT_8
         DOT_8_PEAK  # The largest size of an entry for which `i_dot_8` is exact.
+        DOT_8_IN_HALVES  # `i_dot_8` takes two steps, and can share the second.
         DOT_8_BIAS  # Added to the bytes of its first factor, which x86 takes as unsigned.
         IS_X86
         CAN_EMIT_AVX_VNNI
@@ -88,6 +89,9 @@ cdef extern from "simd.h" nogil:
     void i_store_8(void*, vi)
     vi i_dot_16(vi, vi, vi)  # Add to each word the dot product of two 16-bit pairs.
     vi i_dot_8(vi, vi, vi)  # The same for four biased by four signed bytes.
+    vi i_dot_8_halves(vi, vi)  # Its first step leaves two products in each half of a word.
+    vi i_dot_8_more(vi, vi, vi)  # The same, added to such halves.
+    vi i_dot_8_widen(vi, vi)  # Its second adds both halves to a sum.
 
     int lowest_bit(unsigned)
     int bit_count(unsigned)

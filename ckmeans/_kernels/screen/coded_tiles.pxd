@@ -14,6 +14,7 @@ from libc.stdint cimport int32_t
 
 from ..runtime.buffers cimport allocate
 from ..runtime.simd cimport (
+    DOT_8_IN_HALVES,
     LANES,
     f_fma,
     f_from_i,
@@ -25,6 +26,7 @@ from ..runtime.simd cimport (
     i_add_16,
     i_dot_16,
     i_dot_8,
+    i_dot_8_widen,
     i_load,
     i_splat,
     prefetch,
@@ -32,6 +34,7 @@ from ..runtime.simd cimport (
     vf,
     vi,
 )
+from .bundles cimport BUNDLE, add_to_bundle, count_bundles
 from .float_tiles cimport TILE, TopTwo, rank
 
 
@@ -59,6 +62,7 @@ cdef struct CenterCode:  # Its words follow it.
 cdef struct Codebook:  # After the `count` centres comes one that is infinitely far, to pad lists.
     Py_ssize_t count
     Py_ssize_t words
+    Py_ssize_t bundles  # In 8 bits.
     CenterCode** codes
     bint winograd  # This and the rest are for 16 bits.
     float step_error  # A code's distance from its vector, in steps.
@@ -86,6 +90,7 @@ cdef inline int lay_out_codebook(
 ) except -1:
     cdef int32_t c
     book.count, book.words = k, (d + 3) // 4 if int8 else (d + 1) // 2
+    book.bundles = count_bundles(d, 4)
     cdef Py_ssize_t size = sizeof(CenterCode) + 4 * book.words
     cdef char* space = <char*>allocate(owner, (k + 1) * size, True)
     book.codes = <CenterCode**>allocate(owner, (k + 1) * sizeof(void*))
@@ -153,6 +158,23 @@ cdef inline void add_word_pairs(
             )
 
 
+cdef inline void add_bundle(
+    vi* total, const int32_t* rows, const CenterCode** codes, int count, Py_ssize_t j
+) noexcept nogil:
+    """Take in the 8-bit words from j, for up to four centres."""
+    cdef vi[8] halves
+    cdef int word, c, v
+    for word in range(BUNDLE):
+        for c in range(count):
+            for v in range(2):
+                halves[2 * c + v] = add_to_bundle(
+                    &halves[2 * c + v], word, i_load(rows + word * TILE + v * LANES),
+                    word_of(codes[c], j + word),
+                )
+    for c in range(2 * count):
+        total[c] = i_dot_8_widen(total[c], halves[c])
+
+
 cdef inline void compare_few(
     TopTwo* top, const int32_t* tile, const Codebook* book, Product product, Py_ssize_t first,
     int count, Listing* listing,
@@ -166,8 +188,9 @@ cdef inline void compare_few(
     cdef const char* later = listing.later if listing else NULL
     cdef Py_ssize_t pace = listing.pace if listing else 0
     cdef float* scores = listing.scores + first * TILE if listing else NULL
+    cdef Py_ssize_t bundles = book.bundles if DOT_8_IN_HALVES and product == INT8 else 0
     cdef bint keep = listing != NULL
-    cdef int c, v
+    cdef int c, v, _word
     for c in range(count):
         codes[c] = code_of(book, listing.centers[first + c] if listing else first + c)
         total[2 * c] = total[2 * c + 1] = i_splat(codes[c].offset if product == INT8 else 0)
@@ -181,7 +204,11 @@ cdef inline void compare_few(
         later = fetch_run(listing, later, pace)
         add_word_pairs(total, tile + 2 * j * TILE, &codes[0], min(count, 4), 2 * j)
         add_word_pairs(&total[8], tile + 2 * j * TILE, &codes[4], count - 4, 2 * j)
-    for j in range(2 * pairs, words):
+    for j in range(bundles):
+        for _word in range(BUNDLE):
+            later = fetch_run(listing, later, pace)
+        add_bundle(total, tile + BUNDLE * j * TILE, &codes[0], count, BUNDLE * j)
+    for j in range(2 * pairs + BUNDLE * bundles, words):
         later = fetch_run(listing, later, pace)
         for c in range(count):
             center = word_of(codes[c], j)

@@ -36,6 +36,7 @@ from ..runtime.simd cimport (
     vf,
     vi,
 )
+from .bundles cimport BUNDLE, bundle_step, count_bundles
 from .coded_tiles cimport CenterCode, Codebook, code_of
 from .float_tiles cimport TILE, Cutoff, TopTwo
 from .rounding cimport MAX_LENGTH, MIN_PEAK, SCORE_FLOOR
@@ -53,11 +54,33 @@ cdef struct PairErrors:  # For each lane, what a centre's score is lowered by.
     vf[2] per_residual
 
 
+cdef inline Py_ssize_t column_at(Py_ssize_t word, int byte, Py_ssize_t bundles) noexcept nogil:
+    """Return the column that a byte holds. Those of one bundle are evenly spread."""
+    if word < BUNDLE * bundles:
+        return (4 * (word & (BUNDLE - 1)) + byte) * bundles + word // BUNDLE
+    return 4 * word + byte
+
+
+cdef inline vf step_for_bundles(const float* lanes, Py_ssize_t bundles) noexcept nogil:
+    cdef vf x, total, sizes, step = f_splat(0)
+    cdef Py_ssize_t bundle, column
+    cdef int half, i
+    for bundle in range(bundles):
+        for half in range(2):
+            total = sizes = f_splat(0)
+            for i in range(2 * BUNDLE):
+                column = column_at(BUNDLE * bundle + i // 2, 2 * half + i % 2, bundles)
+                x = f_load(lanes + column * TILE)
+                total, sizes = f_add(total, x), f_add(sizes, f_abs(x))
+            step = f_max(bundle_step(total, sizes), step)
+    return step
+
+
 cdef inline void encode_int8(
     const float* tile, Py_ssize_t d, int32_t bias, int32_t* out, Ahead* ahead
 ) noexcept nogil:
-    """Encode a float32 tile, and add `bias` to each byte."""
-    cdef Py_ssize_t j, words = (d + 3) // 4
+    """Encode a float32 tile, and add `bias` to each byte. With none, they are signed."""
+    cdef Py_ssize_t j, words = (d + 3) // 4, bundles = count_bundles(d, 4)
     cdef vf[2] peak, step, inverse, square, error
     cdef vi[4] q
     cdef vf x, code
@@ -69,6 +92,8 @@ cdef inline void encode_int8(
             peak[v] = f_max(f_abs(f_load(tile + j * TILE + v * LANES)), peak[v])
     for v in range(2):
         step[v] = f_div(peak[v], f_splat(DOT_8_PEAK))
+        if bundles and not bias:
+            step[v] = f_max(step_for_bundles(tile + v * LANES, bundles), step[v])
         inverse[v] = f_div(f_splat(1), step[v])
         square[v] = error[v] = f_splat(0)
     for j in range(words):
@@ -78,7 +103,8 @@ cdef inline void encode_int8(
             for byte in range(4):
                 x = f_splat(0)
                 if 4 * j + byte < d:
-                    x = f_mul(f_load(tile + (4 * j + byte) * TILE + v * LANES), inverse[v])
+                    x = f_load(tile + column_at(j, byte, bundles) * TILE + v * LANES)
+                    x = f_mul(x, inverse[v])
                 q[byte] = i_round(x)
                 code = f_from_i(q[byte])
                 x = f_sub(x, code)

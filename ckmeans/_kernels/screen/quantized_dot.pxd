@@ -17,6 +17,7 @@ from ..rows.rows cimport Rows
 from ..runtime.buffers cimport allocate, checked, take_scratch
 from ..runtime.simd cimport (
     DOT_8_BIAS,
+    DOT_8_IN_HALVES,
     DOT_8_PEAK,
     HAS_DOT_8,
     LANES,
@@ -35,9 +36,12 @@ from ..runtime.simd cimport (
     f_splat,
     f_store,
     f_total,
+    f_zip_high,
+    f_zip_low,
     i_add,
     i_dot_16,
     i_dot_8,
+    i_dot_8_widen,
     i_load,
     i_round,
     i_splat,
@@ -52,6 +56,7 @@ from ..runtime.simd cimport (
     vf,
     vi,
 )
+from .bundles cimport BUNDLE, add_to_bundle, bundle_step, count_bundles
 from .rounding cimport MAX_LENGTH, MIN_PEAK, UNDERFLOW_MARGIN, UNIT_ROUNDOFF
 
 
@@ -65,6 +70,7 @@ cdef enum:
     SCORE_ROUNDINGS = 24  # Those whose number does not grow with d.
     TILE_ROWS = 6  # Rows in a register tile.
     MOST_ROWS = 8 * TILE_ROWS  # In a batch.
+    BUNDLED_D = 256  # Narrower rows lose more precision than they gain speed.
     WORD = 32  # Centres whose results fill one word of bits.
 
 
@@ -87,6 +93,7 @@ cdef struct Quantizer:
     float grow  # 1 + 4 slack, where a score is off by at most slack * (|x|^2 + |c|^2).
     float shrink  # 1 - 4 slack
     Py_ssize_t words  # 32-bit words that hold a vector.
+    Py_ssize_t span  # From each word of a bundle to the next. `multiply_some` needs whole vectors.
     Py_ssize_t row_words  # With padding.
     Py_ssize_t kept  # Rows whose codes are stored; the rest are encoded when needed.
     int32_t* row_codes
@@ -143,6 +150,7 @@ cdef inline int set_up(
     cdef double slack = (d / (2.0 * LANES) + SCORE_ROUNDINGS) * UNIT_ROUNDOFF
     quantizer.grow, quantizer.shrink = <float>(1 + 4 * slack), <float>(1 - 4 * slack)
     quantizer.words = (d + 3) // 4 if int8 else (d + 1) // 2
+    quantizer.span = LANES * count_bundles(d, 4 * LANES) if d >= BUNDLED_D else 0
     quantizer.row_words = code_bytes(d, int8) // 4
     quantizer.center_words = round_up(quantizer.row_words, LANES)
     quantizer.kept, quantizer.row_info, quantizer.row_codes = 0, NULL, NULL
@@ -210,8 +218,31 @@ cdef inline void start_batch(
     memset(batch.shifted + d, 0, 4 * (padded_d - d))
 
 
+cdef inline Py_ssize_t bundle_span(const Quantizer* quantizer, bint int8) noexcept nogil:
+    return quantizer.span if DOT_8_IN_HALVES and int8 else 0
+
+
+cdef inline vf add_neighbors(vf a) noexcept nogil:
+    """Return the sums of lanes 2i and 2i + 1, each of them twice."""
+    cdef vf low = f_zip_low(a, a), high = f_zip_high(a, a)
+    return f_add(f_zip_low(low, high), f_zip_high(low, high))
+
+
+cdef inline float step_for_bundles(const float* v, Py_ssize_t span) noexcept nogil:
+    cdef vf x, total, sizes, step = f_splat(0)
+    cdef Py_ssize_t j
+    cdef int word
+    for j in range(4 * span // LANES):
+        total = sizes = f_splat(0)
+        for word in range(BUNDLE):
+            x = f_load(v + 4 * span * word + j * LANES)
+            total, sizes = f_add(total, x), f_add(sizes, f_abs(x))
+        step = f_max(bundle_step(add_neighbors(total), add_neighbors(sizes)), step)
+    return f_greatest(step)
+
+
 cdef inline void encode(
-    const Quantizer* quantizer, const float* v, int32_t* out, CodeInfo* info
+    const Quantizer* quantizer, const float* v, bint is_row, int32_t* out, CodeInfo* info
 ) noexcept nogil:
     cdef Py_ssize_t j, at, d = quantizer.rows.d, pairs = (d + 2 * LANES - 1) // (2 * LANES)
     cdef vf[2] total, peak, code_total
@@ -236,6 +267,8 @@ cdef inline void encode(
         f_greatest(f_max(peak[0], peak[1])) / (<int>DOT_8_PEAK if int8 else 32767),
         length / (MAX_CODE_LENGTH - sqrtf(<float>d)),
     )
+    if bundle_span(quantizer, int8) and is_row:  # Its bytes are the signed ones.
+        step = max(step, step_for_bundles(v, bundle_span(quantizer, int8)))
     cdef vf inverse = f_splat(1 / step)
     total[0] = total[1] = code_total[0] = code_total[1] = f_splat(0)
     for j in range(pairs):
@@ -273,7 +306,7 @@ cdef inline void store_center(
     cdef int32_t* panel = quantizer.panels + c // LANES * LANES * quantizer.words + c % LANES
     cdef CodeInfo info
     cdef Py_ssize_t j, words = quantizer.words
-    encode(quantizer, v, codes, &info)
+    encode(quantizer, v, False, codes, &info)
     quantizer.norms.square[c] = info.square if info.residual < INFINITY else INFINITY
     quantizer.norms.step[c], quantizer.norms.residual[c] = info.step, info.residual
     if quantizer.int8:  # The padding stays zero, so reading past a row's end adds nothing.
@@ -303,7 +336,7 @@ cdef inline const int32_t* codes_of(
         info[0] = quantizer.row_info[i]
         return codes
     shift_row(quantizer.rows, i, batch.buffer, batch.shifted)
-    encode(quantizer, batch.shifted, codes, info)
+    encode(quantizer, batch.shifted, True, codes, info)
     if kept:
         quantizer.row_info[i] = info[0]
     return codes
@@ -330,17 +363,30 @@ cdef inline void multiply_tile(
     Constant `wide` and `int8` keep the tile in registers.
     """
     cdef vi[4] centers
+    cdef vi[4 * TILE_ROWS] halves
     cdef (const int32_t*)[TILE_ROWS] codes
     cdef vi x
-    cdef Py_ssize_t j, at, words = quantizer.words
+    cdef Py_ssize_t j, at, words = quantizer.words, span = bundle_span(quantizer, int8)
     cdef const int32_t* panel = quantizer.panels + first * LANES * words
-    cdef int r, v
+    cdef int r, v, word
     for r in range(TILE_ROWS):
         at = min(tile * TILE_ROWS + r, batch.count - 1)
         codes[r] = batch.codes[at]
         for v in range(wide):
             total[4 * r + v] = i_splat(batch.info[at].offset)
-    for j in range(words):
+    for j in range(span):
+        for word in range(BUNDLE):
+            at = j + word * span
+            for v in range(wide):
+                centers[v] = i_load(panel + (v * words + at) * LANES)
+            for r in range(TILE_ROWS):
+                x = i_splat(codes[r][at])
+                for v in range(wide):
+                    halves[4 * r + v] = add_to_bundle(&halves[4 * r + v], word, centers[v], x)
+        for r in range(TILE_ROWS):
+            for v in range(wide):
+                total[4 * r + v] = i_dot_8_widen(total[4 * r + v], halves[4 * r + v])
+    for j in range(BUNDLE * span, words):
         for v in range(wide):
             centers[v] = i_load(panel + (v * words + j) * LANES)
         for r in range(TILE_ROWS):
@@ -379,11 +425,11 @@ cdef inline void multiply_some_as(
     const Quantizer* quantizer, const int32_t* codes, int32_t offset, const int32_t* ids,
     Py_ssize_t count, int32_t* dots, bint int8,
 ) noexcept nogil:
-    cdef vi[4] total
+    cdef vi[4] total, halves
     cdef (const int32_t*)[4] centers
     cdef vi x
-    cdef Py_ssize_t j, group
-    cdef int c
+    cdef Py_ssize_t j, at, group, span = bundle_span(quantizer, int8)
+    cdef int c, word
     cdef float[16] first_lane = [1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]
     cdef vi start = i_where_above(f_load(first_lane), f_splat(0), i_splat(offset), i_splat(0))
     for group in range((count + 3) // 4):
@@ -391,7 +437,15 @@ cdef inline void multiply_some_as(
             j = ids[min(4 * group + c, count - 1)]
             centers[c] = quantizer.center_codes + j * quantizer.center_words
             total[c] = start
-        for j in range(quantizer.center_words // LANES):
+        for j in range(span // LANES):
+            for word in range(BUNDLE):
+                at = j * LANES + word * span
+                x = i_load(codes + at)
+                for c in range(4):
+                    halves[c] = add_to_bundle(&halves[c], word, i_load(centers[c] + at), x)
+            for c in range(4):
+                total[c] = i_dot_8_widen(total[c], halves[c])
+        for j in range(BUNDLE * span // LANES, quantizer.center_words // LANES):
             x = i_load(codes + j * LANES)
             for c in range(4):
                 total[c] = add_products(total[c], i_load(centers[c] + j * LANES), x, int8)
