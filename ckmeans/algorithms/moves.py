@@ -64,10 +64,10 @@ def try_splits(
     if not space.has_means:  # It has no quick 2-means, so the drawn row is the proposal.
         gains = run.costs[clusters] / 2
     else:
-        assigner = PairAssigner(part, space, edges)
+        assigner = PairAssigner(part, space, edges, np.zeros(count), _SPLIT_ITERATIONS)
         if pinned := rules.fixed.among(clusters):
             pinned = pinned._replace(clusters=2 * pinned.clusters)
-        trial = rules.but(max_iter=_SPLIT_ITERATIONS, tolerance=0.0, fixed=pinned)
+        trial = Rules(space, rules.dtype, _SPLIT_ITERATIONS, 0.0, fixed=pinned)
         halves = lloyd(assigner, halves, trial)[1]
         gains = steps * pairing.price_splits(halves, pinned.weigh(assigner.weights()))
     return Splits(clusters, halves.reshape(count, 2, -1), gains * can_split)

@@ -8,18 +8,17 @@ from ckmeans.arrays import Floats, Indices, Labels
 class PairSplit(Job):
     labels: Labels
     weights: Floats
-    shifts: Floats
     compared: int
     failed: bool
     def __init__(
         self,
         source: Source,
         edges: Indices,
-        frozen: Labels,
         anchor: Floats | None,
         unit: bool,
         float32: bool,
+        tolerances: Floats,
+        max_iter: int,
     ) -> None: ...
     def run(self, pool: ThreadPool, centers: Floats) -> int: ...
-    def freeze(self, tolerances: Floats) -> int: ...
-    def means(self) -> Floats: ...
+    def update(self) -> tuple[Floats, float]: ...

@@ -55,6 +55,8 @@ cdef struct Group:
     Py_ssize_t count
     Node* nodes
     int outdated  # One bit for each buffer of means.
+    double shift  # Squared, from its centres to their means.
+    bint rests
 
 
 cdef inline bint add_up(Node* nodes, Py_ssize_t at, Py_ssize_t moved, Py_ssize_t d) noexcept nogil:
@@ -80,13 +82,15 @@ cdef inline bint add_up(Node* nodes, Py_ssize_t at, Py_ssize_t moved, Py_ssize_t
 cdef class PairSplit(Job):
     """Rows edges[g] to edges[g + 1] get label 2g or 2g + 1. `compared` counts those measured.
 
-    A pass leaves each cluster's weight in `weights`, and each group's squared shift in `shifts`.
+    A pass leaves each cluster's weight in `weights`.
     """
 
     cdef Rows rows
     cdef const double* anchor
+    cdef const double* tolerances
     cdef bint unit, float32, fresh
-    cdef int32_t* frozen
+    cdef bint is_last  # This pass labels the resting groups too.
+    cdef Py_ssize_t n_iter, max_iter
     cdef Group* groups
     cdef Segment* segments
     cdef Py_ssize_t n_groups, n_segments
@@ -96,16 +100,18 @@ cdef class PairSplit(Job):
     cdef int turn
     cdef double* out
     cdef bint are_own  # The centres are the means that were returned last.
-    cdef readonly object labels, weights, shifts
+    cdef readonly object labels, weights
     cdef int32_t* label
     cdef double* weight
-    cdef double* shift
     cdef readonly Py_ssize_t compared
     cdef readonly bint failed
 
-    def __init__(self, Source source not None, edges, frozen, anchor, bint unit, bint float32):
-        """A group keeps its labels for as long as its entry of `frozen` is positive. While that is
-        negative, the group's changes are not counted.
+    def __init__(
+        self, Source source not None, edges, anchor, bint unit, bint float32, tolerances,
+        Py_ssize_t max_iter,
+    ):
+        """A group whose squared shift is within its tolerance rests until all do, or until the last
+        of `max_iter` updates.
 
         Means are scaled to length 1 if `unit`, and rounded to `float32` if that is set.
         """
@@ -113,13 +119,12 @@ cdef class PairSplit(Job):
         cdef const Py_ssize_t* edge = sizes(edges, count + 1)
         if edge[0] != 0 or edge[count] != n:
             raise ValueError("the edges must span the rows")
-        self.memory += [source, frozen, anchor]
+        self.memory += [source, anchor, tolerances]
         self.rows, self.n_groups, self.unit, self.fresh = source.rows, count, unit, True
-        self.frozen, self.anchor, self.float32 = ints(frozen, count), doubles(anchor, d), float32
-        self.labels = np.empty(n, np.int32)
-        self.weights, self.shifts = np.zeros(2 * count), np.zeros(count)
-        self.label = ints(self.labels, n)
-        self.weight, self.shift = doubles(self.weights, 0), doubles(self.shifts, 0)
+        self.anchor, self.float32 = doubles(anchor, d), float32
+        self.tolerances, self.max_iter = doubles(tolerances, count), max_iter
+        self.labels, self.weights = np.empty(n, np.int32), np.zeros(2 * count)
+        self.label, self.weight = ints(self.labels, n), doubles(self.weights, 0)
         self.buffers = np.empty((2 * count, d)), np.empty((2 * count, d))
         self.scratch_size = d * sizeof(double)
         self.cut_groups(edge)
@@ -170,13 +175,16 @@ cdef class PairSplit(Job):
         return 0
 
     def run(self, ThreadPool pool not None, centers):
-        """Make a pass, and return how many labels it changed."""
-        cdef Py_ssize_t s, moved = 0, rows = 0, segments = 0
+        """Make a pass. Count the labels that changed, and the segments that it left at rest."""
+        cdef Py_ssize_t s, unsettled = 0, rows = 0, segments = 0
+        cdef Group* group
         self.centers = doubles(centers, 2 * self.n_groups * self.rows.d)
         self.are_own = centers is self.buffers[1 - self.turn]
         self.out = doubles(self.buffers[self.turn], 0)
         for s in range(self.n_segments):
-            if self.fresh or self.frozen[self.segments[s].group] <= 0:
+            group = &self.groups[self.segments[s].group]
+            unsettled += group.rests and not self.is_last
+            if self.is_last or not group.rests:
                 rows += self.segments[s].stop - self.segments[s].start
                 segments += 1
         self.cycles = rows + segments * (100.0 + 3 * self.rows.d) + (
@@ -185,27 +193,27 @@ cdef class PairSplit(Job):
         pool.run(self)
         self.fresh, self.compared = False, 0
         for s in range(self.n_segments):
-            moved += 0 if self.frozen[self.segments[s].group] else self.segments[s].moved
+            unsettled += 0 if self.groups[self.segments[s].group].rests else self.segments[s].moved
             self.compared += self.segments[s].compared
             self.failed |= self.segments[s].failed
-        return moved
+        return unsettled
 
-    def freeze(self, tolerances):
-        """Freeze just the groups whose squared shift is within their tolerance; count them."""
-        cdef const double* tolerance = doubles(tolerances, self.n_groups)
-        cdef Py_ssize_t g, count = 0
-        for g in range(self.n_groups):
-            self.frozen[g] = self.shift[g] <= tolerance[g]
-            count += self.frozen[g]
-        return count
+    def update(self):
+        """Return the last pass's means, and the squared shifts of the groups that do not rest.
 
-    def means(self):
-        """Return the last pass's means, in an array that the next pass but one overwrites."""
+        The next pass but one overwrites those means.
+        """
         cdef Py_ssize_t g
+        cdef double shift = 0
+        cdef Group* group
         for g in range(self.n_groups):
-            self.groups[g].outdated &= ~(1 << self.turn)
-        self.turn = 1 - self.turn
-        return self.buffers[1 - self.turn]
+            group = &self.groups[g]
+            group.outdated &= ~(1 << self.turn)
+            group.rests = group.shift <= self.tolerances[g]
+            shift += 0 if group.rests else group.shift
+        self.n_iter, self.turn = self.n_iter + 1, 1 - self.turn
+        self.is_last = shift == 0 or self.n_iter == self.max_iter
+        return self.buffers[1 - self.turn], shift
 
     cdef void work(self, Block block, char* scratch) noexcept nogil:
         cdef Py_ssize_t s
@@ -215,7 +223,7 @@ cdef class PairSplit(Job):
             segment = &self.segments[s]
             group = &self.groups[segment.group]
             segment.moved = segment.compared = 0
-            if self.fresh or self.frozen[segment.group] <= 0:
+            if self.is_last or not group.rests:
                 self.label_segment(segment, <double*>scratch)
             if add_up(group.nodes, group.count + s - group.first, segment.moved, self.rows.d):
                 self.average(segment.group)
@@ -320,7 +328,7 @@ cdef class PairSplit(Job):
         cdef double* mean
         if group.nodes[1].changed or not self.are_own:
             group.outdated = 3
-        self.shift[g] = 0
+        group.shift = 0
         if not group.outdated:
             return
         for c in range(2 * g, 2 * g + 2):
@@ -328,6 +336,6 @@ cdef class PairSplit(Job):
             write_mean(sums, d, self.anchor, self.unit, self.centers + c * d, mean)
             for j in range(d if self.float32 else 0):
                 mean[j] = <float>mean[j]
-            self.shift[g] += distance(mean, self.centers + c * d, d)
+            group.shift += distance(mean, self.centers + c * d, d)
             self.weight[c] = sums[d + WEIGHT]
             sums += width
