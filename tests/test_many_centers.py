@@ -12,7 +12,6 @@ from ckmeans._kernels.assign import elkan, projected, scan
 from ckmeans._kernels.distance import kdtree_top_k, top_k
 from ckmeans._kernels.runtime import counting_sort
 from ckmeans._kernels.screen import axes, shortlist
-from ckmeans._kernels.update import means
 from ckmeans.assigners.projected import _mixed, _principal_axes
 from ckmeans.threads import Pool
 
@@ -151,19 +150,6 @@ def test_neighbor_scan_takes_the_nearest_of_a_runs_list(isa, case, d, memory):
             expected[rows] = listed[reference.nearest(X[rows], centers[listed])]
         assert kernel.run(points.pool, centers) == np.count_nonzero(expected != before)
         assert_array_equal(labels, expected)
-
-
-@pytest.mark.parametrize("unit", [False, True])
-def test_relaxed_centres_overshoot_their_means(isa, unit):
-    X, old, _ = awkward(("flat", 1), 90, 11, 4)
-    old /= np.linalg.norm(old, axis=1, keepdims=True)
-    points, labels = points_of(X), np.arange(90, dtype=np.int32) % 4
-    sums = means.ClusterSums(points.source, 4, None)
-    sums.recount(points.pool, labels)
-    expected = old + 1.7 * (sums.means(points.pool, old, unit)[0] - old)
-    if unit:
-        expected /= np.linalg.norm(expected, axis=1, keepdims=True)
-    assert_allclose(sums.means(points.pool, old, unit, 1.7)[0], expected, atol=1e-14)
 
 
 @pytest.mark.parametrize(("n", "k"), [(1, 1), (1000, 7), (200_000, 300)])

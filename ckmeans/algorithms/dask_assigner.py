@@ -44,7 +44,7 @@ class DaskAssigner(Assigner):
     def __init__(self, partitions: Partitions, setting: Setting, local: Points, k: int) -> None:
         """`local` is any rows of the embedded width, whose pool serves the work on the totals."""
         self.partitions, self.setting, self.space = partitions, setting, setting.space
-        self._pool, self._d = local.pool, local.d
+        self.pool, self._d = local.pool, local.d
         self._totals = means.ClusterSums(local.source, k, setting.anchor)
         self._centers = np.empty(0)
 
@@ -69,7 +69,7 @@ class DaskAssigner(Assigner):
         return bool((change <= allowed).all())
 
     def update(self, centers: Floats) -> tuple[Floats, int, float]:
-        return self._totals.means(self._pool, centers, self.space.spherical)
+        return self._totals.means(self.pool, centers, self.space.spherical)
 
     def weights(self) -> Floats:
         return self._totals.weights

@@ -57,9 +57,9 @@ def fit(
         sample.anchor = assigner.setting.anchor
         return sample
 
-    def converge(centers: Floats) -> Run:
+    def converge(centers: Floats, is_refined: bool) -> Run:
         rules.progress.stage("iterating")
-        return solve(assigner, centers, rules)
+        return solve(assigner, centers, rules.with_momentum() if is_refined else rules)
 
     quiet = rules.but(dtype=np.float64)
     if is_scalable and (callable(start) or rules.quick):
@@ -73,12 +73,12 @@ def fit(
     if callable(start):
         sample = gather(size // 4, None)
         sample = gather(size, sample.read(plusplus(sample, rules.space, k, rng)))
-        return converge(flat.fit(sample, k, start, n_init, refine, quiet, rng).run.centers)
-    run = converge(start)
+        return converge(flat.fit(sample, k, start, n_init, refine, quiet, rng).run.centers, refine)
+    run = converge(start, False)
     if not (refine and run.converged):
         return run
     found = flat.fit(gather(size, run.centers), k, lambda *_: run.centers, 1, True, quiet, rng)
-    refined = converge(found.run.centers)
+    refined = converge(found.run.centers, True)
     better = refined.converged and improves(refined.cost, run.cost)
     return refined._replace(n_iter=run.n_iter) if better else run
 

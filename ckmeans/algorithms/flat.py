@@ -11,12 +11,16 @@ from ckmeans.algorithms.lloyd import solve
 from ckmeans.algorithms.optimal_1d import optimal_centers
 from ckmeans.algorithms.problem import Rules, Solution, improves
 from ckmeans.algorithms.refine import refine
-from ckmeans.algorithms.seeding import Seeder
+from ckmeans.algorithms.seeding import NamedSeeder, Seeder
 from ckmeans.algorithms.thorough import refine_thoroughly
 from ckmeans.assigners import LocalAssigner
 from ckmeans.points import Points
 
 Refinement = bool | Literal["thorough"]
+
+# A start that is to be refined takes momentum only if it proves long, and has so many rows. By then
+# it seldom leaves the local optimum that the textbook loop would find.
+_PLAIN_ITERATIONS, _FEWEST_FOR_MOMENTUM = 20, 20_000
 
 
 def best_start(
@@ -54,7 +58,9 @@ def fit(
     if scalable.applies(points.n, k, refinement, points.sparse, rules):
         return scalable.fit(points, k, seeder, n_init, bool(refinement), rules, rng)
     assigner = rules.assigner(points, k)
-    best = best_start(assigner, seeder, n_init, rules, rng)
+    is_free = refinement and isinstance(seeder, NamedSeeder) and points.n >= _FEWEST_FOR_MOMENTUM
+    starting = rules.with_momentum(_PLAIN_ITERATIONS + 1) if is_free else rules
+    best = best_start(assigner, seeder, n_init, starting, rng)
     if not (refinement and best.run.converged):  # A caller who cut the loop short wants no more.
         return best
     return (refine_thoroughly if refinement == "thorough" else refine)(assigner, best, rules, rng)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ckmeans._kernels.update import momentum
 from ckmeans.algorithms.problem import Fixed, Rules, Run
 from ckmeans.arrays import Array, Floats
 from ckmeans.assigners import Assigner
@@ -37,22 +38,30 @@ def lloyd(
     move: Update = assigner.update
     if fixed:
         centers, move = fixed.pin(centers), updater(assigner, fixed)
+    overshoot = None  # Set while the centres lie past their means.
     assigner.assign(centers)
     while not converged and n_iter < rules.max_iter:
         n_iter += 1
-        centers, n_empty, shift = move(centers)
+        tried = centers
+        centers, n_empty, shift = move(tried)
         if watch:
             watch()
         rules.progress.iterate(n_iter, rules.max_iter, shift, rules.tolerance)
         refilled = n_empty > 0 and refill(assigner, centers, fixed)
         # A cluster stays empty only if each of the others holds copies of one row.
         settled = (shift <= rules.tolerance or n_empty > 0) and not refilled
+        if n_iter in rules.momentum and not (settled or refilled):
+            k, d = centers.shape
+            overshoot = overshoot or momentum.Momentum(k, d, rules.space.spherical)
+            centers = overshoot.step(assigner.pool, tried, centers)
+        else:
+            overshoot = None
         if settled or n_iter == rules.max_iter:
             public, centers = rules.publish(centers)
             moved = assigner.assign(centers)
             # A last small shift can still empty a cluster, which the next round would refill.
             converged = not moved or (settled and assigner.count_empty(fixed.clusters) <= n_empty)
-        elif not assigner.assign(centers) and not refilled:
+        elif not assigner.assign(centers) and not (refilled or overshoot):
             converged, n_iter = True, n_iter + 1  # The pass that changed nothing counts.
             public, rounded = rules.publish(centers)
             if rounded is not centers:

@@ -20,7 +20,6 @@ from ckmeans.assigners.dispatch import takes_tree
 from ckmeans.assigners.neighbors import NeighborAssigner
 from ckmeans.points import Points
 
-_RELAXATION = 1.7  # How far a centre moves, over the distance to its mean.
 _NEIGHBOURS, _QUICK_NEIGHBOURS = 64, 48
 _SPLIT_SHARE = 0.35  # Of the clusters, whose splits are priced in a round.
 _MOST_STAGES, _MOST_ROUNDS = 4, 5  # A stage is a full pass, and then rounds.
@@ -170,10 +169,10 @@ class NeighborSearch:
             self.near.graph = neighbors[0]
         if move and self.may_move:
             repairs = self._move(neighbors, evenness, least)
-        self.assigner.relaxation = _RELAXATION
         short = rules.but(max_iter=max(passes - 1, 1))  # The loop starts with a pass of its own.
+        if rules.space.has_means:
+            short.momentum = range(1, short.max_iter + 1)
         self.centers = lloyd(self.assigner, self.centers, short)[1]
-        self.assigner.relaxation = 1.0
         self._average()
         self.n_iter += passes
         return repairs

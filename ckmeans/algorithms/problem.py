@@ -50,6 +50,7 @@ class Fixed(NamedTuple):
 
 
 DEFAULT_TOL = 1e-4
+_LAST_MOMENTUM = 1000
 NONE_FIXED = Fixed(np.empty(0, np.intp), np.empty((0, 0)), np.empty((0, 0)))
 
 
@@ -66,6 +67,7 @@ class Rules:
     fixed: Fixed = NONE_FIXED
     tol: float = DEFAULT_TOL  # As the caller gave it.
     quick: bool = False
+    momentum: range = range(0)  # The iterations after which centres overshoot their means.
 
     def publish(self, centers: Floats) -> tuple[Array, Floats]:
         """Return centres as the caller gets them, and those again as `predict` will embed them."""
@@ -81,6 +83,14 @@ class Rules:
     def but(self, **changes: Any) -> Rules:
         """Return changed rules for inner work, which shows no progress."""
         return Rules(**{**vars(self), "progress": SILENT, **changes})
+
+    def with_momentum(self, first: int = 1) -> Rules:
+        """Return these rules with momentum from an iteration on, if the centres are means.
+
+        Only the plain loop is sure to converge, so it has the last iterations.
+        """
+        stop = min(self.max_iter - self.max_iter // 6, _LAST_MOMENTUM) * self.space.has_means
+        return self.but(momentum=range(first, stop), progress=self.progress)
 
 
 class Run(NamedTuple):

@@ -48,7 +48,7 @@ class Effort(NamedTuple):
 
 
 DEFAULT = Effort(
-    share=0.7, floor=6e6, patience=3, most_failures=10, trial_iterations=9, hope=4, least_gain=3e-4
+    share=0.7, floor=3e6, patience=3, most_failures=10, trial_iterations=9, hope=4, least_gain=3e-4
 )
 
 
@@ -67,6 +67,7 @@ def refine(
     if assigner.k in (1, len(rules.fixed.clusters)) or start.run.cost == 0:
         return start
     rules.progress.stage("refining")
+    rules = rules.with_momentum()
     found = _search(assigner, start, rules, rng, effort)
     if assigner.points.n <= _FEWEST_FOR_FAR_ROWS and not effort.thorough:
         return found
@@ -90,7 +91,7 @@ def _search(
         part, centers = _on_own_columns(points.take(*sample), run.centers, rules)
         searched = rules.assigner(part, k)
         first = Solution(solve(searched, centers, rules.but()), searched.labels.copy())
-    search = _Search(searched, first, trial, rng, effort)
+    search = _Search(searched, first, trial.with_momentum(), rng, effort)
     search.spend(budget, rules.progress)
     centers = search.best.run.centers
     if searched.points.d < points.d:

@@ -12,6 +12,7 @@ from ckmeans._kernels.rows import statistics
 from ckmeans._kernels.update import means
 from ckmeans.arrays import Array, Floats, Indices, Labels
 from ckmeans.points import Points
+from ckmeans.threads import Pool
 
 _KEPT_GAPS_D = 16
 
@@ -47,6 +48,7 @@ class Assigner(abc.ABC):
     """Holds the labels of some rows among k centres."""
 
     space: Distance
+    pool: Pool
 
     @abc.abstractmethod
     def assign(self, centers: Floats) -> int:
@@ -82,10 +84,9 @@ class LocalAssigner(Assigner):
     """An assigner of rows in this process. Each pass overwrites `labels`."""
 
     labels: Labels
-    relaxation = 1.0  # How far a centre that is a mean moves, over the distance to it.
 
     def __init__(self, points: Points, space: Distance, k: int) -> None:
-        self.points, self.space, self.k = points, space, k
+        self.points, self.pool, self.space, self.k = points, points.pool, space, k
 
     def weights(self) -> Floats:
         return np.bincount(self.labels, self.points.weights, self.k).astype(np.float64)
@@ -167,7 +168,7 @@ class MeanAssigner(LocalAssigner):
         return self._totals
 
     def update(self, centers: Floats) -> tuple[Floats, int, float]:
-        return self.totals().means(self.points.pool, centers, self.space.spherical, self.relaxation)
+        return self.totals().means(self.points.pool, centers, self.space.spherical)
 
     def weights(self) -> Floats:
         return self.totals().weights

@@ -58,7 +58,6 @@ cdef class Means(Job):
     cdef double* new
     cdef double* shifts
     cdef bint unit
-    cdef double relaxation
     cdef int64_t empty
 
     cdef void work(self, Block block, char* scratch) noexcept nogil:
@@ -67,22 +66,10 @@ cdef class Means(Job):
         cdef double* new
         for c in range(block.start, block.stop):
             old, new = self.old + c * d, self.new + c * d
-            if write_mean(self.sums + c * self.width, d, self.anchor, self.unit, old, new):
-                if self.relaxation != 1:
-                    self.overshoot(old, new)
+            write_mean(self.sums + c * self.width, d, self.anchor, self.unit, old, new)
             self.shifts[c] = distance(new, old, d)
             if self.sums[c * self.width + d + COUNT] == 0:
                 shared_add(&self.empty, 1)
-
-    cdef inline void overshoot(self, const double* old, double* new) noexcept nogil:
-        cdef Py_ssize_t j, d = self.d
-        cdef double factor = self.relaxation - 1
-        for j in range(d):
-            new[j] += factor * (new[j] - old[j])
-        if self.unit:  # Beyond the chord between two unit vectors, a length is at least 1.
-            factor = 1 / sqrt(square(new, d))
-            for j in range(d):
-                new[j] *= factor
 
 
 cdef class CheckSums(Job):
@@ -230,18 +217,18 @@ cdef class ClusterSums(Job):
             result += self.explaining.parts[c]
         return result
 
-    def means(self, ThreadPool pool not None, previous, bint unit, double relaxation=1):
+    def means(self, ThreadPool pool not None, previous, bint unit):
         """Return the clusters' means, how many have no weight, and the sum of squared shifts.
 
         `unit` scales each mean to length 1. A cluster with no weight, or then with no direction,
-        keeps its previous centre. A centre moves `relaxation` times as far as its mean asks.
+        keeps its previous centre.
         """
         cdef Py_ssize_t c, d = self.rows.d
         cdef double shift = 0
         cdef Means job = self.averaging
         result = new_matrix(self.k, d)
         job.old, job.new, job.unit = doubles(previous, self.k * d), doubles(result, 0), unit
-        job.relaxation, job.empty = relaxation, 0
+        job.empty = 0
         pool.run(job)
         for c in range(self.k):
             shift += job.shifts[c]

@@ -148,18 +148,17 @@ cdef inline bint has_lost_digits(double* total, Py_ssize_t d, double* peak) noex
     return peak[0] > 4096 * total[d + WEIGHT] or not reaches(total, d, total[d + REMOVED] * 1e-7)
 
 
-cdef inline bint write_mean(
+cdef inline void write_mean(
     const double* total, Py_ssize_t d, const double* anchor, bint unit, const double* old,
     double* new,
 ) noexcept nogil:
-    """Write a sum's mean, of length 1 if `unit`, and say if it has one. If not, write `old`."""
+    """Write a sum's mean, of length 1 if `unit`. If it has none, write `old`."""
     cdef double weight = sqrt(square(total, d)) if unit else total[d + WEIGHT]
     cdef Py_ssize_t j
     if not weight > 1e-12 * total[d + WEIGHT]:
         memcpy(new, old, d * sizeof(double))
-        return False
+        return
     for j in range(d):
         new[j] = total[j] / weight
     for j in range(d if anchor else 0):
         new[j] += anchor[j]
-    return True
