@@ -22,6 +22,10 @@ INT8_TILES_VALUES = 12_000
 GROUPED_N = 2000
 GROUPED_K = 8
 
+# One pass with no tiles and no codes, up to this k and from this d.
+FEW_CENTERS_K = 12
+FEW_CENTERS_D = 128
+
 # Rows taken singly, with bounds: from this d, or half of it with narrow vectors. If tiles cannot be
 # sorted, also from this k x (d - 16).
 ELKAN_D = 448

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import AWKWARD, points_of
 from scipy import sparse
 
-from ckmeans._kernels.assign import elkan, kdtree_filter, scan
+from ckmeans._kernels.assign import elkan, few_centers, kdtree_filter, scan
 from ckmeans.assigners import ALGORITHMS, pick
 from ckmeans.metrics import Space
 from ckmeans.threads import Pool
@@ -54,18 +54,51 @@ def test_labels_and_means_in_every_pass(
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
-@pytest.mark.parametrize("d", [2, 9, 100, 300])
+@pytest.mark.parametrize(("d", "k"), [(2, 40), (9, 40), (100, 40), (300, 40), (300, 9)])
 @pytest.mark.parametrize("offset", [0, 1e7])
-def test_rows_a_hair_from_a_boundary(isa, algorithm, d, offset):
+def test_rows_a_hair_from_a_boundary(isa, algorithm, d, k, offset):
     rng = np.random.default_rng(d)
-    centers = rng.normal(size=(40, d)) + offset
+    centers = rng.normal(size=(k, d)) + offset
     second = reference.squared_distances(centers, centers).argsort(axis=1)[:, 1]
-    first = rng.integers(40, size=6000)
+    first = rng.integers(k, size=6000)
     hair = rng.choice([-1, 0, 1], (6000, 1)) * 10.0 ** rng.uniform(-17, -3, (6000, 1))
     X = centers[first] + (0.5 + hair) * (centers[second[first]] - centers[first])
     assigner = pick(points_of(X), Space(), len(centers), algorithm, reused=False)
     assigner.assign(centers)
     assert_array_equal(assigner.labels, reference.nearest(X, centers))
+
+
+@settings(max_examples=int(os.environ.get("CKMEANS_EXAMPLES", 150)))
+@given(
+    kind=st.sampled_from(sorted(AWKWARD)),
+    n=st.sampled_from([1, 5, 33, 700]),
+    d=st.sampled_from([1, 16, 131]),
+    k=st.integers(1, 15),
+    far=st.sampled_from([1, 1e6, 1e19, 1e40]),
+    seed=st.integers(0, 999),
+)
+def test_few_centres_give_the_nearest(isa, kind, n, d, k, far, seed):
+    rng = np.random.default_rng(seed)
+    X = AWKWARD[kind](rng, n, d)
+    X = np.clip(X, -1e37, 1e37).astype(np.float32) if seed % 2 else X
+    centers, rows = X[rng.integers(n, size=k)].astype(np.float64), rng.permutation(n)
+    centers[seed % k] = np.clip(centers[seed % k] * far, -1e140, 1e140)
+    with Pool(2) as pool:
+        points = points_of(X, pool=pool)
+        X, points = (X, points) if seed % 3 else (X[rows], points.take(rows))
+        kernel = few_centers.FewCenters(points.source, k)
+        kernel.run(pool, centers)
+    assert_array_equal(kernel.labels, reference.nearest(X, centers))
+
+
+def test_few_centres_leave_few_doubts_far_from_the_origin_and_refuse_nan(isa):
+    X = np.random.default_rng(0).normal(1e4, size=(2000, 200))
+    assigner = pick(points_of(X), Space(), 8, reused=False)
+    assigner.assign(X[:8])
+    assert isinstance(assigner.kernel, few_centers.FewCenters) and assigner.kernel.rechecks < 160
+    X[1234, 5] = np.nan
+    with pytest.raises(ValueError, match="NaN at row 1234"):
+        pick(points_of(X), Space(), 1, reused=False).assign(X[:1])
 
 
 @pytest.mark.parametrize("bits", [8, 16])

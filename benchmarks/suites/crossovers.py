@@ -44,6 +44,8 @@ SIDES: dict[str, tuple[Entry, list[tuple[int, int, int]]]] = {
     "INT8_TILES_VALUES": (PREDICT, [(30_000, 192, 24), (30_000, 192, 120)]),
     "GROUPED_N": (LLOYD, [(1000, 24, 40), (4000, 24, 40)]),
     "GROUPED_K": (LLOYD, [(50_000, 64, 6), (50_000, 64, 24)]),
+    "FEW_CENTERS_K": (PREDICT, [(30_000, 384, 6), (30_000, 384, 24)]),
+    "FEW_CENTERS_D": (PREDICT, [(50_000, 64, 8), (50_000, 256, 8)]),
     "ELKAN_D": (LLOYD, [(20_000, 224, 64), (20_000, 896, 64)]),
     "ELKAN_VALUES": (LLOYD, [(1500, 64, 56), (1500, 64, 230)]),
     "INT8_VALUES": (LLOYD, [(1500, 96, 60), (1500, 384, 60)]),

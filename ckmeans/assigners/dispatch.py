@@ -8,7 +8,7 @@ from __future__ import annotations
 import numpy as np
 
 from ckmeans import thresholds
-from ckmeans._kernels.assign import direct, elkan, hamerly, kdtree_build, scan
+from ckmeans._kernels.assign import direct, elkan, few_centers, hamerly, kdtree_build, scan
 from ckmeans._kernels.assign.base import Pass
 from ckmeans.assigners.base import Distance, MeanAssigner
 from ckmeans.assigners.elkan import ElkanAssigner
@@ -40,6 +40,8 @@ def pick(
         and not (reused and _has_room_for_bounds(points, k))
     ):
         return ProjectedAssigner(points, space, k)
+    elif algorithm == "auto" and not reused and _has_few_centers(d, k):
+        kernel = few_centers.FewCenters(points.source, k)
     elif algorithm == "elkan" or _bounds_pay(points, k, reused):
         return ElkanAssigner(points, space, k, reused, algorithm != "lloyd")
     else:
@@ -54,6 +56,10 @@ def takes_tree(points: Points, k: int, algorithm: str, reused: bool) -> bool:
 
 def _is_tiny(n: int, d: int, k: int) -> bool:
     return n < 12 or n * k * (d + 16) < thresholds.DIRECT_VALUES or (d >= 64 and n * k < 200)
+
+
+def _has_few_centers(d: int, k: int) -> bool:
+    return k <= thresholds.FEW_CENTERS_K and d >= thresholds.FEW_CENTERS_D
 
 
 def _tree_pays(points: Points, k: int, reused: bool) -> bool:

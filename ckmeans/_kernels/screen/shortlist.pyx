@@ -25,21 +25,16 @@ from ..runtime.simd cimport (
     f_sqrt,
     f_store,
     f_sub,
-    f_totals,
     first_lanes,
     lowest_bit,
-    prefetch,
     round_up,
     vf,
 )
 from ..runtime.thread_pool cimport Block, Job, ThreadPool
-from .rounding cimport MAX_LENGTH, MIN_LENGTH, UNDERFLOW_MARGIN, UNIT_ROUNDOFF
+from .float_products cimport GROUP, Held, even_pace, multiply_group, product_slack
+from .rounding cimport MAX_LENGTH, MIN_LENGTH, UNDERFLOW_MARGIN
 
 cnp.import_array()
-
-cdef enum:
-    GROUP = 4  # Centres in a register tile.
-    SHORTLIST_ROUNDINGS = 32  # Those whose number does not grow with d.
 
 
 cdef class Products(Job):
@@ -50,9 +45,13 @@ cdef class Products(Job):
     cdef float* squares  # Of the centres. Each row's products follow.
 
     cdef void work(self, Block block, char* scratch) noexcept nogil:
-        cdef Py_ssize_t i, j, c, first = block.start, d = self.d, stride = self.stride
+        cdef Py_ssize_t j, c, first = block.start, d = self.d, stride = self.stride
         cdef float* copies = <float*>scratch
         cdef const float* centers
+        cdef const char* center
+        cdef Held held = Held(self.rows, self.n, stride, self.padded_k)
+        cdef const char* stored = <char*>self.centers32 if self.centers32 else <char*>self.centers64
+        cdef Py_ssize_t size = 4 if self.centers32 else 8, pace = even_pace(&held, size)
         memset(copies, 0, 4 * GROUP * stride)
         while first < block.stop:
             if self.centers32 and d == stride and first + GROUP <= self.k:
@@ -60,53 +59,15 @@ cdef class Products(Job):
             else:
                 centers = copies
                 for c in range(min(self.k - first, <Py_ssize_t>GROUP)):
-                    if self.centers32:
-                        memcpy(copies + c * stride, self.centers32 + (first + c) * d, 4 * d)
-                    for j in range(d if self.centers64 else 0):
-                        copies[c * stride + j] = <float>self.centers64[(first + c) * d + j]
-            self.multiply(centers, first, 0, 1, True)
-            i = 1
-            while LANES == 16 and i + 6 <= self.n:  # Needs 32 registers.
-                self.multiply(centers, first, i, 6, False)
-                i += 6
-            while i + 2 <= self.n:
-                self.multiply(centers, first, i, 2, False)
-                i += 2
-            if i < self.n:
-                self.multiply(centers, first, i, 1, False)
-            first += GROUP
-
-    cdef inline void multiply(
-        self, const float* centers, Py_ssize_t first, Py_ssize_t row, int tall, bint with_squares
-    ) noexcept nogil:
-        cdef vf[6][GROUP] total
-        cdef vf[GROUP] values, squares
-        cdef vf x
-        cdef Py_ssize_t j, stride = self.stride
-        cdef const float* rows = self.rows + row * stride
-        cdef float* out = self.squares + first
-        cdef int r, c
-        for c in range(GROUP):
-            squares[c] = f_splat(0)
-            for r in range(tall):
-                total[r][c] = f_splat(0)
-        for j in range(stride // LANES):
-            for c in range(GROUP):
-                values[c] = f_load(centers + c * stride + j * LANES)
-                if with_squares:
-                    squares[c] = f_fma(values[c], values[c], squares[c])
-                    prefetch(centers + (GROUP + c) * stride + j * LANES)
-            for r in range(tall):
-                x = f_load(rows + r * stride + j * LANES)
-                for c in range(GROUP):
-                    total[r][c] = f_fma(x, values[c], total[r][c])
-        if with_squares:
-            f_totals(out, squares[0], squares[1], squares[2], squares[3])
-        for r in range(tall):
-            f_totals(
-                out + (row + r + 1) * self.padded_k, total[r][0], total[r][1], total[r][2],
-                total[r][3],
+                    center = stored + (first + c) * d * size
+                    if size == 4:
+                        memcpy(copies + c * stride, center, 4 * d)
+                    for j in range(d if size == 8 else 0):
+                        copies[c * stride + j] = <float>(<const double*>center)[j]
+            multiply_group(
+                &held, centers, stored + (first + GROUP) * d * size, pace, self.squares + first
             )
+            first += GROUP
 
 
 def shortlist(ThreadPool pool not None, rows, centers, Py_ssize_t count, bint cosine):
@@ -137,7 +98,7 @@ def shortlist(ThreadPool pool not None, rows, centers, Py_ssize_t count, bint co
     cdef float* factors = squares + (job.n + 1) * size
     cdef float* highs = factors + size
     cdef float* lows
-    cdef float slack = <float>(2 * (d / <double>LANES + SHORTLIST_ROUNDINGS) * UNIT_ROUNDOFF)
+    cdef float slack = product_slack(d)
     cdef float length, limit
     cdef vf value, error
     cdef unsigned lanes

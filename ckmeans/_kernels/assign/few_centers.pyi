@@ -1,0 +1,3 @@
+from ckmeans._kernels.assign.base import Pass
+
+class FewCenters(Pass): ...
