@@ -67,7 +67,7 @@ def parse_number(cell: str, decimal: str) -> float | None:
         is_real = isinstance(value, (int, float, Decimal)) and not isinstance(value, bool)
         return float(value) if is_real else None  # type: ignore[arg-type]
     text = cell.strip()
-    if len(text) > _LONGEST_NUMBER:
+    if len(text) > _LONGEST_NUMBER or (text[:1].isalpha() and text[0] not in "iI"):  # As in inf.
         return None
     if (decimal == "." or "." not in text) and text.isascii() and _PLAIN.fullmatch(text):
         return float(text)

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
-from itertools import count, islice
+from itertools import count, islice, repeat
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,12 @@ class Column(ABC):
     def plain_numbers(self, decimal: str) -> Floats | None:
         """The values, with NaN for missing ones, if there is a quicker way than cell by cell."""
         return None
+
+    def texts(self) -> list[str]:
+        """Each row's cell. One that is a number need not be typed."""
+        cells = self.cells()
+        texts: list[str] = np.array(cells.levels, object)[cells.codes].tolist()
+        return texts
 
     def cell(self, row: int) -> str:
         return self.take(np.array([row])).cells().levels[0]
@@ -87,6 +93,19 @@ class NumberColumn(Column):
     def cells(self) -> CellColumn:
         distinct, codes = np.unique(self.values, return_inverse=True)
         return CellColumn(codes, [cell_of(value) for value in distinct])
+
+    def texts(self) -> list[str]:
+        """Spelt as by `cell_of`, in a fifth of the time."""
+        values = self.values
+        if values.dtype.kind == "b":
+            return super().texts()
+        # As a Python float, a value of another width would get other digits.
+        is_alike = values.dtype.kind != "f" or values.itemsize == 8
+        spelt = map(str, values.tolist()) if is_alike else values.astype(str).tolist()
+        texts = list(map(str.removesuffix, spelt, repeat(".0")))
+        for row in np.flatnonzero(np.isnan(values)).tolist():
+            texts[row] = ""
+        return texts
 
     def plain_numbers(self, decimal: str) -> Floats:
         return self.values.astype(np.float64, copy=False)

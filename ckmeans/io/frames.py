@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -53,15 +54,16 @@ def _table(
     n_rows = len(columns[0])
     header = None if headings is None else [str(heading) for heading in headings]
 
-    def rows() -> Iterator[Sequence[str]]:
+    def rows(typed: bool) -> Iterator[Sequence[str]]:
         step = max(_LEAST_BATCH_ROWS, _BATCH_CELLS // len(columns))
         for start in range(0, n_rows, step):
             batch = np.arange(start, min(start + step, n_rows))
-            parts = [column.take(batch).cells() for column in columns]
-            cells = (np.array(part.levels, object)[part.codes].tolist() for part in parts)
-            yield from zip(*cells, strict=True)
+            parts = [column.take(batch) for column in columns]
+            yield from zip(*((p.cells() if typed else p).texts() for p in parts), strict=True)
 
-    return new_table(columns, header, rows=rows, locate=locate)
+    return new_table(
+        columns, header, rows=partial(rows, True), text_rows=partial(rows, False), locate=locate
+    )
 
 
 def _pandas_column(series: Any) -> Column:

@@ -32,6 +32,7 @@ class Table:
     locate: Callable[[int], str]  # Tells a person where a row is.
     # The same rows with their cells joined, if that is quicker and no cell holds a JOINT.
     joined_rows: Callable[[], Iterator[str] | None] = lambda: None
+    text_rows: Callable[[], Iterator[Sequence[str]]] | None = None  # Or with untyped numbers.
     row_names: str | None = None  # The column that names the rows.
     earlier_results: Collection[str] = ()  # The columns that `--labels` added.
     decimal: str | None = None  # What the file as a whole, or the caller, says.

@@ -12,6 +12,7 @@ import pytest
 from command_tools import SHOPS, cells, in_new_process
 
 import ckmeans
+from ckmeans.io.columns import NumberColumn, cell_of
 
 
 def test_labels_keep_the_cells_and_the_existing_cluster_column(run):
@@ -43,6 +44,21 @@ def test_npy_in_and_a_model_out(run):
     assert header == ["column_1", "column_2", "cluster", "squared_error"]
     assert [row[:2] for row in rows[:2]] == [["0", "0"], ["0", "2"]]
     assert run("predict m.npz points.txt").out.split() == [row[2] for row in rows]
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", ">f8", "g", "i1", "u8", "?"])
+def test_stored_numbers_are_spelt_alike_in_bulk_and_singly(dtype):
+    numbers = np.array([0, 1, 10, 100, 0.1, 2.5e-5])
+    if np.dtype(dtype).kind == "f":
+        numbers = np.array([*numbers, -0.0, -1 / 3, np.nan, -np.inf, 6e4])
+    values = numbers.astype(dtype)
+    assert NumberColumn(values).texts() == [cell_of(value) for value in values]
+
+
+def test_stored_zeros_keep_their_signs_and_floats_their_digits(run):
+    np.save("points.npy", np.array([[0, 0.1], [-0.0, 1e20], [5, 5]], np.float32))
+    run("fit points.npy -k 2 --labels out.csv")
+    assert [row[:2] for row in cells("out.csv")[1:]] == [["0", "0.1"], ["-0", "1e+20"], ["5", "5"]]
 
 
 @pytest.mark.parametrize(
