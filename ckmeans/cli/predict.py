@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
@@ -51,7 +50,8 @@ def run(arguments: Namespace) -> None:
     elif arguments.json:
         print(as_json({**summary, "labels": labels.tolist()}))
     else:
-        sys.stdout.writelines(f"{label}\n" for label in labels.tolist())
+        names = np.arange(summary["k"]).astype(str).astype(object)
+        print("\n".join(names[labels].tolist()))
 
 
 def assignment_summary(labels: NDArray[Any], costs: NDArray[Any], k: int) -> Summary:

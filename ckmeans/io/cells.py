@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from datetime import timedelta
 from decimal import Decimal
@@ -33,6 +34,8 @@ _DIGITS = {
     ",": re.compile(r"(?:\d*|[1-9]\d{0,2}([.' ])\d{3}(?:\1\d{3})*)(?:,\d+)?"),
 }
 _TO_PLAIN = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
+_NOT_A_SIGN = re.compile(r"[^-+()]")
+_TO_ONES = str.maketrans("23456789", "11111111")
 _LONGEST_NUMBER = 400
 _ZERO_PADDED = re.compile(r"0\d+")
 _WHOLE_NUMBER = re.compile(r"(-?)0*(\d+?)(?:\.0*)?")
@@ -76,7 +79,7 @@ def parse_number(cell: str, decimal: str) -> float | None:
     parts = _DRESSED.fullmatch(text.translate(_ASCII_PUNCTUATION))
     if not parts or not _DIGITS[decimal].fullmatch(parts["digits"]) or parts["digits"] == ".":
         return None
-    sign = _SIGNS.get(re.sub(r"[^-+()]", "", parts["before"] + parts["after"]))
+    sign = _SIGNS.get(_NOT_A_SIGN.sub("", parts["before"] + parts["after"]))
     if sign is None:
         return None
     return sign * float(parts["digits"].translate(_TO_PLAIN[decimal]) + (parts["exponent"] or ""))
@@ -108,6 +111,14 @@ def is_date(cell: str) -> bool:
     return _DATE.fullmatch(cell.strip()) is not None
 
 
+def form_of(cell: str) -> str:
+    """The cell with 1 for each higher digit. It is a number just as the cell is, in the same unit.
+
+    A column of many amounts has few forms, so these are quicker to judge.
+    """
+    return cell if isinstance(cell, TypedCell) else cell.translate(_TO_ONES)
+
+
 def unit_of(cell: str) -> str:
     """The currency or per cent sign of a number, if it has one."""
     found = re.search(_UNIT, cell.translate(_ASCII_PUNCTUATION))
@@ -117,10 +128,9 @@ def unit_of(cell: str) -> str:
 def proven_decimal(cells: Iterable[str]) -> str | None:
     """The decimal mark under which more of the cells are numbers; None if both do as well."""
     lead_of_point = 0
-    for cell in cells:
-        if "." in cell or "," in cell:
-            lead_of_point += parse_number(cell, ",") is None
-            lead_of_point -= parse_number(cell, ".") is None
+    for form, n_cells in Counter(form_of(c) for c in cells if "." in c or "," in c).items():
+        lead_of_point += n_cells * (parse_number(form, ",") is None)
+        lead_of_point -= n_cells * (parse_number(form, ".") is None)
     return None if lead_of_point == 0 else "." if lead_of_point > 0 else ","
 
 

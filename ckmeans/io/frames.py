@@ -62,7 +62,7 @@ def _table(
             yield from zip(*((p.cells() if typed else p).texts() for p in parts), strict=True)
 
     return new_table(
-        columns, header, rows=partial(rows, True), text_rows=partial(rows, False), locate=locate
+        columns, header, rows=partial(rows, True), untyped_rows=partial(rows, False), locate=locate
     )
 
 

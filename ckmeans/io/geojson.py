@@ -17,13 +17,12 @@ def write_points(
 ) -> None:
     """Write a feature a line, from pairs of latitude and longitude, and properties."""
     stream.write(b'{"type": "FeatureCollection", "features": [')
-    separator = "\n"
+    separator, encode = "\n", json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
     for (latitude, longitude), properties in points:
         wrapped = longitude if abs(longitude) <= 180 else (longitude + 180) % 360 - 180
         geometry = {"type": "Point", "coordinates": [wrapped, latitude]}
         feature = {"type": "Feature", "geometry": geometry, "properties": properties}
-        text = json.dumps(feature, ensure_ascii=False, allow_nan=False)
-        stream.write((separator + text).encode())
+        stream.write((separator + encode(feature)).encode())
         separator = ",\n"
     stream.write(b"\n]}\n")
 
@@ -36,10 +35,10 @@ def typed_rows(table: Table) -> Iterator[list[Any]]:
         is_plain = not (numbers.distinct_words or numbers.doubt)
         if is_plain and not (abs(numbers.values) >= LARGEST_EXACT_INTEGER).any():
             numeric[i] = numbers.values
-    for cells in table.rows():  # Only the cells as typed are sure to show a leading zero.
+    for cells in table.texts():  # Only the cells as typed are sure to show a leading zero.
         for i in [i for i in numeric if cells[i][:1] == "0" and is_zero_padded(cells[i])]:
             del numeric[i]
-    for row, cells in enumerate(table.rows()):
+    for row, cells in enumerate(table.texts()):
         yield [
             _number(float(numeric[i][row])) if i in numeric else str(cell) or None
             for i, cell in enumerate(cells)

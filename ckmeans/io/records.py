@@ -34,6 +34,11 @@ def cells_of(lines: Iterable[str], delimiter: str, strict: bool = False) -> Iter
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
+def with_spaces(line: str) -> str:
+    """A line of a file that is delimited by SPACES, as `cells_of` needs it."""
+    return line.replace("\t", " ").strip()
+
+
 def split_records(
     lines: Iterable[str], delimiter: str, *, check_quotes: bool = True
 ) -> Iterator[Record]:
@@ -42,7 +47,7 @@ def split_records(
 
     def remembered() -> Iterator[str]:
         for text in escape_literal_quotes(lines) if delimiter == "\t" else lines:
-            pending.append(text.replace("\t", " ").strip() + "\n" if delimiter == SPACES else text)
+            pending.append(with_spaces(text) + "\n" if delimiter == SPACES else text)
             yield pending[-1]
 
     line = 1

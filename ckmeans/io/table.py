@@ -32,7 +32,7 @@ class Table:
     locate: Callable[[int], str]  # Tells a person where a row is.
     # The same rows with their cells joined, if that is quicker and no cell holds a JOINT.
     joined_rows: Callable[[], Iterator[str] | None] = lambda: None
-    text_rows: Callable[[], Iterator[Sequence[str]]] | None = None  # Or with untyped numbers.
+    untyped_rows: Callable[[], Iterator[Sequence[str]]] | None = None  # If `texts` is quicker.
     row_names: str | None = None  # The column that names the rows.
     earlier_results: Collection[str] = ()  # The columns that `--labels` added.
     decimal: str | None = None  # What the file as a whole, or the caller, says.
@@ -42,6 +42,10 @@ class Table:
     encoding: str | None = "utf-8"  # With -sig if it has a byte-order mark; None for a sheet.
     missing: tuple[str, ...] = ()  # The caller's own marks for a missing value.
     notes: list[str] = field(default_factory=list)
+
+    def texts(self) -> Iterator[Sequence[str]]:
+        """The rows, for a caller that needs no number to be a TypedCell."""
+        return (self.untyped_rows or self.rows)()
 
     def vector_columns(self) -> list[str]:
         """The columns that hold a vector in each cell, as embeddings are stored."""
@@ -202,9 +206,12 @@ def _sums_up(
     """Whether a row is worked out from those above. A word such as Total alone is a name."""
 
     def above(column: Column, n_rows: int) -> Floats:
-        text = column.take(np.arange(n_rows)).cells()
-        values: Floats = np.array([parse_number(cell, decimal) for cell in text.levels], float)
-        return values[text.codes[~np.isnan(values)[text.codes]]]
+        part = column.take(np.arange(n_rows))
+        if (values := part.plain_numbers(decimal)) is None:
+            text = part.cells()
+            values = np.array([parse_number(cell, decimal) for cell in text.levels], float)
+            values = values[text.codes]
+        return values[~np.isnan(values)]
 
     given = [
         (column, value)
@@ -217,8 +224,9 @@ def _sums_up(
         is_mean = [abs(terms.mean() - value) < 0.05 * terms.std() for terms, value in pairs]
         return any(is_sum) or (bool(pairs) and all(is_mean))
     # With no word to go by, every number must be a sum. The first rows rule most out cheaply.
-    return (row >= 10 and len(given) > 1) and all(
-        0 < above(column, 10).max(initial=0) < value / 2
-        and math.isclose(above(column, row).sum(), value, rel_tol=1e-6)
-        for column, value in given
+    return (
+        row >= 10
+        and len(given) > 1
+        and all(0 < above(column, 10).max(initial=0) < value / 2 for column, value in given)
+        and all(math.isclose(above(c, row).sum(), value, rel_tol=1e-6) for c, value in given)
     )

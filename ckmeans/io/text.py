@@ -25,6 +25,7 @@ from ckmeans.io.records import (
     escape_literal_quotes,
     find_delimiter,
     split_records,
+    with_spaces,
 )
 from ckmeans.io.table import JOINT, Table, laid_out_table
 
@@ -66,8 +67,6 @@ class TextFile:
 
         The reader has then skipped no line and joined none, so its rules need not run again.
         """
-        if self.delimiter == SPACES:
-            return None
         count = 0
         for lines in self._filled_lines():
             text = "".join(lines)
@@ -89,7 +88,8 @@ class TextFile:
     def _filled_lines(self) -> Iterator[list[str]]:
         with _open(self.path, self.options) as stream:
             lines = islice(stream, self.layout.first_line - 1, None)
-            filled = filter(None, map(str.rstrip, lines, repeat("\r\n")))
+            bare = map(str.rstrip, lines, repeat("\r\n"))
+            filled = filter(None, map(with_spaces, bare) if self.delimiter == SPACES else bare)
             while batch := list(islice(filled, 1 + _BATCH_CELLS // self.layout.width)):
                 yield batch
 

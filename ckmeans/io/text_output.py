@@ -73,7 +73,7 @@ def _batches(table: Table) -> Iterator[_Batch]:
         while joined := list(islice(plain, size)):
             yield (row.split(JOINT) for row in joined), joined
         return
-    remaining = (table.text_rows or table.rows)()
+    remaining = table.texts()
     while rows := list(islice(remaining, size)):
         yield rows, list(map(JOINT.join, rows))
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
+from itertools import compress
 from typing import TypeVar
 
 import numpy as np
@@ -15,6 +16,7 @@ from ckmeans.io.cells import (
     MISSING_NUMBERS,
     TypedCell,
     answer_key,
+    form_of,
     is_zero_padded,
     parse_number,
     proven_decimal,
@@ -159,7 +161,7 @@ def _parse_cells(table: Table, cells: CellColumn) -> Numbers:
         int(is_word.sum()),
         len(spelled),
         not is_word.any() and _are_padded_codes(spelled),
-        doubt or _mixed_units(spelled),
+        doubt or _mixed_units(spelled, values[~np.isnan(values)]),
         int(is_non_answer[cells.codes].argmax()) if is_non_answer.any() else None,
     )
 
@@ -195,11 +197,12 @@ def _decimal_doubt(cell: str) -> _Doubt:
     )
 
 
-def _mixed_units(cells: list[str]) -> _Doubt:
+def _mixed_units(cells: list[str], values: Floats) -> _Doubt:
     """5% beside 0.05, or $5 beside €5, are not on one scale. $5 beside 5 is."""
     if not unit_of("".join(cells)):
         return None
-    examples = {unit_of(cell): cell for cell in cells if parse_number(cell, ".") != 0}
+    forms = {form_of(cell): cell for cell in compress(cells, values.tolist())}  # 0 has any unit.
+    examples = {unit_of(cell): cell for cell in forms.values()}
     if "%" not in examples:
         examples.pop("", None)
     if len(examples) < 2:

@@ -89,6 +89,19 @@ def test_a_first_row_of_numbers_is_data(written, text, expected):
     assert load_points(written(text)).tolist() == expected
 
 
+def test_a_zero_needs_no_unit_under_a_decimal_comma(written):
+    assert load_points(written("x;y\n5,5%;1\n0,00;2\n")).tolist() == [[5.5, 1], [0, 2]]
+
+
+def test_row_numbers_do_not_make_the_search_for_totals_parse_every_cell(written, monkeypatch):
+    parsed = []
+    monkeypatch.setattr(
+        "ckmeans.io.table.parse_number", lambda *given: parsed.append(given) or parse_number(*given)
+    )
+    path = written("n,m\n" + "".join(f"{i},{2 * i}\n" for i in range(1, 5001)))
+    assert len(load_points(path)) == 5000 and 0 < len(parsed) < 100
+
+
 def test_the_numbered_header_of_pandas_is_not_a_point(written):
     assert load_points(written("0,1\n" + "0.5,1.5\n" * 12)).shape == (12, 2)
 
