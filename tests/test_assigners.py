@@ -91,6 +91,17 @@ def test_few_centres_give_the_nearest(isa, kind, n, d, k, far, seed):
     assert_array_equal(kernel.labels, reference.nearest(X, centers))
 
 
+@pytest.mark.parametrize("kind", sorted(AWKWARD))
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("d", "k"), [(2, 5), (11, 20), (200, 3), (200, 70)])
+def test_column_major_rows_are_packed_where_they_lie(isa, kind, dtype, d, k):
+    X = np.clip(AWKWARD[kind](np.random.default_rng(d), 301, d), -1e37, 1e37).astype(dtype, "F")
+    centers = X[:k].astype(np.float64, "C")
+    for rows in X, X[3:, ::-1]:
+        labels = Space().labels(points_of(rows), centers)
+        assert_array_equal(labels, reference.nearest(rows, centers))
+
+
 def test_few_centres_leave_few_doubts_far_from_the_origin_and_refuse_nan(isa):
     X = np.random.default_rng(0).normal(1e4, size=(2000, 200))
     assigner = pick(points_of(X), Space(), 8, reused=False)

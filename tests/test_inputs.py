@@ -1,6 +1,7 @@
 """What the one converter accepts, and what it says about the rest."""
 
 import gc
+import tracemalloc
 import weakref
 
 import numpy as np
@@ -245,3 +246,15 @@ def test_a_small_float_that_is_not_a_number_is_named():
 def test_other_bytes_are_not_read_as_numbers(dtype):
     with pytest.raises(ValueError, match="must hold real numbers"):
         KMeans(2).fit(np.zeros((5, 2), dtype))
+
+
+def test_a_frame_of_numbers_and_flags_is_not_read_through_objects():
+    frame = pd.DataFrame(np.random.default_rng(0).random((50_000, 8)))
+    frame[8] = frame[0] > 0.5
+    model = KMeans.from_centers(np.eye(9)[-2:])
+    tracemalloc.start()
+    labels = model.predict(frame)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_array_equal(labels, frame[8])
+    assert peak < 2 * 8 * frame.size  # An object for each value would take five times its size.

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from ckmeans._kernels.assign import direct
 from ckmeans._kernels.rows import deduplicate, statistics, unit_vectors
-from ckmeans._kernels.runtime import runs, selection
+from ckmeans._kernels.runtime import runs, selection, transpose
 from ckmeans._kernels.seed import best_candidate, draws, mirror
 from ckmeans._kernels.update import hartigan, means, medians
 from ckmeans.algorithms.plusplus import _improvements
@@ -338,3 +338,14 @@ def test_runs_are_joined_and_stored_again(pool):
     expected[:, places] = expected[:, places[order]]
     spans.store(pool, *joined, order)
     assert_array_equal([rows, gaps], expected)
+
+
+@pytest.mark.parametrize("dtype", ["?", "f2", "f4", ">f8", "g"])
+@pytest.mark.parametrize("shape", [(2, 2), (129, 9), (5000, 24)])
+def test_a_row_major_copy_keeps_the_type_and_every_value(dtype, shape):
+    X = np.random.default_rng(0).normal(size=shape).round(1).astype(dtype, "F")
+    with Pool(2) as pool:
+        for view in X, X[::-2, ::-1], unaligned(X.T).T:
+            rows = transpose.row_major(pool, view)
+            assert rows.flags.c_contiguous
+            assert_array_equal(rows, view, strict=True)

@@ -53,3 +53,17 @@ def test_a_loop_stays_within_the_allowance(case):
 def test_a_default_fit_stays_within_the_allowance(kind, d):
     X = reference.blobs(60_000, d, 6)[0].astype(np.float32)
     check_limit(kind(6, random_state=0), X)
+
+
+def test_column_major_rows_are_copied_only_within_the_allowance():
+    X = reference.blobs(40_000, 100, 6)[0].astype(np.float32, "F")
+    model = BisectingKMeans(6, random_state=0)
+    assert peak_of_fit(model, X) > X.nbytes
+    check_limit(model, X)
+
+
+@pytest.mark.parametrize(("side", "factor"), [(20_000, 2), (40_000, 1)])
+def test_the_default_allowance_has_room_for_that_copy_unless_it_is_huge(side, factor):
+    overlapping = np.lib.stride_tricks.as_strided(np.zeros(3 * side, "u1"), (side, side), (1, 2))
+    assert reference.points_of(overlapping).memory == factor * side**2
+    assert reference.points_of(overlapping.T).memory == side**2

@@ -16,6 +16,7 @@ from ckmeans.assigners.projected import ProjectedAssigner
 from ckmeans.assigners.scan import grouped_bytes, scanner
 from ckmeans.assigners.tree import TreeAssigner
 from ckmeans.points import Points
+from ckmeans.points.rows import is_column_major
 
 ALGORITHMS = ("auto", "lloyd", "elkan", "tree")
 _WIDEST_CODED = 1 << 22  # Past this, the codes' error bound does not hold.
@@ -40,7 +41,7 @@ def pick(
         and not (reused and _has_room_for_bounds(points, k))
     ):
         return ProjectedAssigner(points, space, k)
-    elif algorithm == "auto" and not reused and _has_few_centers(d, k):
+    elif algorithm == "auto" and not reused and _has_few_centers(points, k):
         kernel = few_centers.FewCenters(points.source, k)
     elif algorithm == "elkan" or _bounds_pay(points, k, reused):
         return ElkanAssigner(points, space, k, reused, algorithm != "lloyd")
@@ -58,8 +59,9 @@ def _is_tiny(n: int, d: int, k: int) -> bool:
     return n < 12 or n * k * (d + 16) < thresholds.DIRECT_VALUES or (d >= 64 and n * k < 200)
 
 
-def _has_few_centers(d: int, k: int) -> bool:
-    return k <= thresholds.FEW_CENTERS_K and d >= thresholds.FEW_CENTERS_D
+def _has_few_centers(points: Points, k: int) -> bool:
+    is_few = k <= thresholds.FEW_CENTERS_K and points.d >= thresholds.FEW_CENTERS_D
+    return is_few and not is_column_major(points.values)  # Those are in tiles already.
 
 
 def _tree_pays(points: Points, k: int, reused: bool) -> bool:

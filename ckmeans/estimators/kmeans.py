@@ -47,7 +47,7 @@ class KMeans(CenterModel):
         By default OMP_NUM_THREADS, or else every CPU available. It never changes a bit.
     max_memory
         Bytes for bounds, trees and repacked rows. By default the larger of 256 MiB and the size of
-        X, or 256 MiB for a memory map.
+        X, or 256 MiB for a memory map, and room to copy a column-major X of up to 1 GiB.
     verbose
         1 shows progress on standard error.
     random_state

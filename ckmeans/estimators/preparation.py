@@ -16,6 +16,7 @@ from ckmeans.arrays import Array, Floats
 from ckmeans.estimators import parameters
 from ckmeans.metrics import space_for
 from ckmeans.points import Points, is_dask, to_points
+from ckmeans.points.convert import in_rows
 from ckmeans.points.measured import Measured
 from ckmeans.points.repeats import Merged, merge_repeats
 from ckmeans.points.used_columns import FIT_PASSES, narrowed, on_used_columns, widened
@@ -155,7 +156,7 @@ def prepare(
         heap.expect(min(int(rows.n * (64 + 4 * rows.width)) + 64 * k * rows.d, rows.memory))
         merged = merge_repeats(rows, k) if merge else None
         try:
-            points = space.embed(merged.points if merged else rows)
+            points = space.embed(merged.points if merged else in_rows(rows))
             measured = Measured.of(given, points)
         except ValueError:
             if merged:  # Fail again, so that the message names the caller's row.

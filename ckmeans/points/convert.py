@@ -10,13 +10,15 @@ from typing import Any
 import numpy as np
 
 from ckmeans._kernels.rows import convert, sparse_statistics
+from ckmeans._kernels.runtime import transpose
 from ckmeans.arrays import Array, Floats
 from ckmeans.extras import is_instance
-from ckmeans.points.rows import Points
+from ckmeans.points.rows import Points, is_column_major
 from ckmeans.points.vectors import stack_vectors
 from ckmeans.threads import Pool
 
 DEFAULT_MEMORY = 256 << 20
+_LARGEST_COPIED = 1 << 30  # Up to this size, the default also pays for `in_rows`.
 
 
 def is_sparse(X: Any) -> bool:
@@ -53,12 +55,27 @@ def to_points(X: Any, sample_weight: Any, pool: Pool, max_memory: int | None) ->
         values = as_numbers(X, "X", names)
         check_shape(values.shape, "X")
         dtype, size = values.dtype, 0 if _is_mapped(values) else values.nbytes
-    points = Points(values, pool, max(size, DEFAULT_MEMORY) if max_memory is None else max_memory)
+    if max_memory is None:
+        is_copied = size <= _LARGEST_COPIED and is_column_major(values)
+        max_memory = max(size, DEFAULT_MEMORY) + size * is_copied
+    points = Points(values, pool, max_memory)
     points.names = names
     points.dtype = center_dtype(dtype)
     if sample_weight is not None:
         points.weights, points.weight_unit = _as_weights(sample_weight, points.n)
     return points
+
+
+def in_rows(points: Points) -> Points:
+    """Copy column-major values, as of a data frame, if that takes at most half the allowance.
+
+    Each value of a single row would otherwise cost a cache miss, and a fit reads many such rows.
+    """
+    values = points.values
+    if not is_column_major(values) or 2 * values.nbytes > points.memory:
+        return points
+    rows = transpose.row_major(points.pool, values)
+    return points.changed(values=rows, memory=points.memory - rows.nbytes)
 
 
 def center_dtype(dtype: np.dtype[Any]) -> type[np.floating[Any]]:
@@ -112,7 +129,7 @@ def as_numbers(X: Any, name: str, names: Array | None = None) -> Array:
     kinds = list(X.dtypes) if is_instance(X, "pandas", "DataFrame") else []
     if kinds and all(kind.kind in "biuf" for kind in kinds):  # Else pandas may go through objects.
         if all(isinstance(kind, np.dtype) for kind in kinds):
-            return np.asarray(X, np.result_type(*set(kinds)))
+            return np.asarray(X.to_numpy(np.result_type(*set(kinds))))
         return np.asarray(X.to_numpy(np.float64, na_value=np.nan))
     try:
         array = np.asarray(X)

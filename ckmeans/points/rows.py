@@ -16,6 +16,13 @@ LARGEST, SMALLEST = 1e140, 1e-140
 _BLOCK_VALUES = 1 << 20
 
 
+def is_column_major(values: Any) -> bool:
+    """Say whether these are dense rows whose values lie farther apart than those of a column."""
+    if not isinstance(values, np.ndarray) or min(values.shape) < 2:
+        return False
+    return abs(values.strides[1]) > abs(values.strides[0]) > 0
+
+
 class ColumnStats:
     """The columns' lows, highs and means, and their weighted variance averaged over the columns."""
 

@@ -18,6 +18,7 @@ cdef struct Rows:
     const double* table  # The value of each bit pattern, for a small type that C lacks.
     bint swapped
     bint adjacent  # A row's values are native, aligned and next to each other.
+    bint columnar  # Instead, that holds for each column's values.
     const Py_ssize_t* starts  # With `columns`, the CSR structure. NULL for dense rows.
     const int32_t* columns
     const Py_ssize_t* index  # Row i is stored row index[i]. NULL for all rows in order.

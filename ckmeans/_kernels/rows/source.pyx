@@ -37,10 +37,9 @@ cdef class Source:
             rows.n, rows.d = values.shape[0], values.shape[1]
             rows.row_step, rows.column_step = values.strides[0], values.strides[1]
             rows.swapped = cnp.PyArray_ISBYTESWAPPED(values)
-            rows.adjacent = (
-                (rows.column_step == rows.itemsize or rows.d == 1)
-                and cnp.PyArray_ISALIGNED(values) and not rows.swapped
-            )
+            if cnp.PyArray_ISALIGNED(values) and not rows.swapped:
+                rows.adjacent = rows.column_step == rows.itemsize or rows.d == 1
+                rows.columnar = rows.row_step == rows.itemsize and not rows.adjacent
             rows.width = rows.d
         else:
             starts, columns, rows.d = csr

@@ -3,7 +3,7 @@
 cimport numpy as cnp
 from cython cimport floating
 
-from ..rows.access cimport Ahead, address, fetch_ahead, is_plain, is_run, read_rows
+from ..rows.access cimport Ahead, address, fetch_ahead, is_plain, is_run, prefetch_bytes, read_rows
 from ..rows.rows cimport Rows
 from ..runtime.simd cimport (
     HALF,
@@ -30,6 +30,7 @@ from .float_tiles cimport TILE, Candidates
 cdef enum:
     # The columns that are transposed together. Only for AVX-512 is that left to the compiler.
     STRIP = 4 + 4 * (LANES // 16)
+    COLUMN_AHEAD = 32  # Rows. The processor cannot follow so many columns by itself.
 
 
 cdef inline void pack_centers(
@@ -187,6 +188,24 @@ cdef inline void pack_in_place(
     pack_strips(rows, <const floating**>lanes, origin, tile, ahead)
 
 
+cdef inline void pack_columnar(
+    const Rows* rows, const floating* origin, Py_ssize_t start, float* tile
+) noexcept nogil:
+    """Pack a whole tile of column-major rows of the origin's type, which need no transposing."""
+    cdef const char* first = address(rows, start)
+    cdef const floating* column
+    cdef floating[TILE] values
+    cdef floating own, scale = <floating>rows.scale
+    cdef Py_ssize_t i, j, step = rows.column_step
+    for j in range(rows.d):
+        column, own = <const floating*>(first + j * step), origin[j]
+        prefetch_bytes(column + COLUMN_AHEAD, TILE * sizeof(floating))
+        for i in range(TILE):
+            values[i] = (column[i] - own) * scale
+        for i in range(TILE):
+            tile[j * TILE + i] = <float>values[i]
+
+
 cdef inline void pack_tile(
     const Rows* rows, const double* values, Py_ssize_t count, double* buffer, float* tile
 ) noexcept nogil:
@@ -220,7 +239,12 @@ cdef inline void pack_rows(
 ) noexcept nogil:
     """Read `count` rows into a tile. Plain rows need no copy in `buffer`."""
     cdef bint takes_strips = rows.d > 4 and rows.d >= STRIP
-    if takes_strips and is_plain(rows, cnp.NPY_FLOAT32):
+    cdef bint is_columnar = rows.columnar and count == TILE and not (rows.index or rows.factors)
+    if is_columnar and rows.kind == cnp.NPY_FLOAT32:
+        pack_columnar(rows, rows.origin32, start, tile)
+    elif is_columnar and rows.kind == cnp.NPY_FLOAT64:
+        pack_columnar(rows, rows.origin, start, tile)
+    elif takes_strips and is_plain(rows, cnp.NPY_FLOAT32):
         pack_in_place(rows, rows.origin32, start, count, tile, ahead)
     elif takes_strips and is_plain(rows, cnp.NPY_FLOAT64):
         pack_in_place(rows, rows.origin, start, count, tile, ahead)
