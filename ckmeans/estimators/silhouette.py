@@ -11,6 +11,7 @@ from ckmeans.arrays import Floats
 from ckmeans.estimators import parameters
 from ckmeans.metrics import space_for
 from ckmeans.points import is_dask, to_points
+from ckmeans.points.convert import in_rows
 from ckmeans.threads import Pool
 
 
@@ -50,7 +51,8 @@ def _silhouettes(X: Any, labels: Any, metric: Any, size: int | None, random_stat
             for row, label in enumerate(labels.tolist()):
                 if label is None or str(label == label) != "True":  # As for NaN and pandas's NA.
                     raise ValueError(f"labels has a missing value at row {row}")
-        points = space.embed(given).changed(weights=None)  # Under cosine, zero rows count too.
+        # Under cosine, zero rows count too.
+        points = space.embed(in_rows(given)).changed(weights=None)
         points.stats().check_scale()
         if size is not None and size < given.n:
             rows = np.sort(parameters.generator(random_state).choice(given.n, size, replace=False))
