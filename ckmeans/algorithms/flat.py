@@ -58,8 +58,9 @@ def fit(
     if scalable.applies(points.n, k, refinement, points.sparse, rules):
         return scalable.fit(points, k, seeder, n_init, bool(refinement), rules, rng)
     assigner = rules.assigner(points, k)
-    is_free = refinement and isinstance(seeder, NamedSeeder) and points.n >= _FEWEST_FOR_MOMENTUM
-    starting = rules.with_momentum(_PLAIN_ITERATIONS + 1) if is_free else rules
+    starting = rules
+    if refinement and isinstance(seeder, NamedSeeder) and points.n >= _FEWEST_FOR_MOMENTUM:
+        starting = rules.with_momentum(_PLAIN_ITERATIONS + 1)
     best = best_start(assigner, seeder, n_init, starting, rng)
     if not (refinement and best.run.converged):  # A caller who cut the loop short wants no more.
         return best

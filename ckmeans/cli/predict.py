@@ -50,8 +50,7 @@ def run(arguments: Namespace) -> None:
     elif arguments.json:
         print(as_json({**summary, "labels": labels.tolist()}))
     else:
-        names = np.arange(summary["k"]).astype(str).astype(object)
-        print("\n".join(names[labels].tolist()))
+        print("\n".join(map(str, labels.tolist())))  # One write, even if the output is unbuffered.
 
 
 def assignment_summary(labels: NDArray[Any], costs: NDArray[Any], k: int) -> Summary:

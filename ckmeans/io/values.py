@@ -147,21 +147,22 @@ def _parse_cells(table: Table, cells: CellColumn) -> Numbers:
     is_missing = np.array([level.strip().lower() in missing for level in cells.levels])
     decimal, doubt = _decimal_mark(table, cells.levels)
     values = np.array([parse_number(level, decimal) for level in cells.levels], dtype=np.float64)
-    is_word = np.isnan(values) & ~is_missing
+    is_number = ~np.isnan(values)
+    is_word = ~is_number & ~is_missing
     is_non_answer = np.zeros_like(is_word)
     is_non_answer[is_word] = [
         _NON_ANSWER.fullmatch(cells.levels[i].strip(" .")) is not None
         for i in np.flatnonzero(is_word)
     ]
     is_word &= ~is_non_answer
-    spelled = [cells.levels[i] for i in np.flatnonzero(~np.isnan(values))]
+    spelled = [cells.levels[i] for i in np.flatnonzero(is_number)]
     return Numbers(
         values[cells.codes],
         np.flatnonzero(is_word[cells.codes]),
         int(is_word.sum()),
         len(spelled),
         not is_word.any() and _are_padded_codes(spelled),
-        doubt or _mixed_units(spelled, values[~np.isnan(values)]),
+        doubt or _mixed_units(spelled, values[is_number]),
         int(is_non_answer[cells.codes].argmax()) if is_non_answer.any() else None,
     )
 
